@@ -5,20 +5,28 @@ import tempfile
 
 import nbclient
 import nbformat
+from traitlets.config import Config
 
 
 def execute(path, folder, after_cell=None):
     notebook = nbformat.read(path, as_version=4)
     hooks = {"on_cell_executed": lambda cell, **_: after_cell(cell)} if after_cell else {}
-    client = nbclient.NotebookClient(notebook, timeout=600, record_timing=False, coalesce_streams=True, **hooks)
-    return client.execute(cwd=folder)
+    with tempfile.TemporaryDirectory() as sockets:
+        config = Config(KernelManager={"transport": "ipc", "ip": f"{sockets}/kernel"})  # over TCP the kernel warns
+        client = nbclient.NotebookClient(
+            notebook, config=config, timeout=600, record_timing=False, coalesce_streams=True, **hooks
+        )
+        return client.execute(cwd=folder)
 
 
 def text_of(cell):
     def text(output):
-        return output.get("text") or output.get("data", {}).get("text/plain") or output.get("evalue", "")
+        if output.output_type == "stream":  # may be a part of a line
+            return output.text
+        shown = (output.get("data", {}).get("text/plain") or output.get("evalue", "")).rstrip()
+        return shown and shown + "\n"
 
-    return "\n".join(filter(None, (text(output).rstrip() for output in cell.get("outputs", ()))))
+    return "".join(map(text, cell.get("outputs", ()))).rstrip()
 
 
 def show(cell):
