@@ -1,6 +1,7 @@
 """Code that no edit touches, and that the port would break without a word."""
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 
 from npu_notebook.catalog.chips import CUDA_ONLY_PROPERTIES
@@ -20,6 +21,7 @@ _COMMANDS = {"Popen", "call", "check_call", "check_output", "getoutput", "popen"
 
 def device_keys(program: Program) -> Iterator[Finding]:
     """Keys are never rewritten, since they may also name files and results."""
+    lookups = None  # gathered at the first key, since most programs have none
     for candidate in program.strings.candidates:
         key: ast.AST = candidate.node
         while isinstance(program.parents[key], ast.BinOp):  # "cuda:%d" % rank
@@ -35,7 +37,10 @@ def device_keys(program: Program) -> Iterator[Finding]:
             continue
         if table == "map_location":
             yield program.finding(candidate.node, "device-key", "approximate", _SAVED)
-        elif any(program.strings.holds(each) for each in _lookups(program, table)):
+            continue
+        if lookups is None:
+            lookups = _lookups(program)
+        if any(map(program.strings.holds, lookups[table])):
             yield program.finding(candidate.node, "device-key", "approximate", _KEY)
 
 
@@ -70,12 +75,14 @@ def _name_given_to(program: Program, value: ast.AST) -> str | None:
     return None
 
 
-def _lookups(program: Program, table: ast.AST | str) -> Iterator[ast.expr]:
-    """The keys, other than literals, that this dict or this name is indexed with."""
+def _lookups(program: Program) -> defaultdict[ast.AST | str, list[ast.expr]]:
+    """The keys, other than literals, that each name or unnamed dict is indexed with."""
     pairs = [(node.value, node.slice) for node in program.nodes(ast.Subscript)]
     for call in program.nodes(ast.Call):
         if isinstance(call.func, ast.Attribute) and call.func.attr == "get" and call.args:
             pairs.append((call.func.value, call.args[0]))
+    keys: defaultdict[ast.AST | str, list[ast.expr]] = defaultdict(list)
     for owner, key in pairs:
-        if table in (owner, last_name(owner)) and not isinstance(key, ast.Constant):
-            yield key
+        if not isinstance(key, ast.Constant):
+            keys[last_name(owner) or owner].append(key)
+    return keys
