@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import sys
+import time
 import traceback
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,8 @@ from npu_notebook.patching.cells import elsewhere
 from npu_notebook.state import state
 
 _LOST_PEER = re.compile(r"another rank has exited|Connection (?:reset|closed) by peer|Broken pipe")
+_SECONDS_TO_OUTLIVE_A_PEER = 2
+"""Of the ranks that end between two of its polls, the launcher names only one, and that must be the one that died."""
 
 
 def run_rank(folder: JobFolder) -> None:
@@ -33,6 +36,8 @@ def run_rank(folder: JobFolder) -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     folder.end(rank, ending)
+    if ending.lost_peer:
+        time.sleep(_SECONDS_TO_OUTLIVE_A_PEER)  # the launcher cuts this short once it has seen the peer fail
     if ending.status != "finished":
         os._exit(1)  # a group that is in the middle of a collective may never close
     if dist.is_initialized():

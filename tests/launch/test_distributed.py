@@ -107,6 +107,18 @@ def test_a_rank_that_fails_mid_collective_is_named_first(fault, said):
     assert_nothing_is_left()
 
 
+def test_a_killed_rank_is_named_when_the_launcher_looks_late():
+    cell = """dist.all_reduce(torch.ones(1).cuda())
+if rank:
+    import subprocess  # whose child, unlike os.system's, does not keep this rank's sockets open
+    subprocess.run(f"kill -STOP {os.getppid()}; (sleep 0.5; kill -CONT {os.getppid()}) &", shell=True)
+    os.kill(os.getpid(), 9)
+dist.all_reduce(torch.ones(1).cuda())
+"""
+    error = str(Notebook(START).attempt(JOIN + cell).error_in_exec)
+    assert error.startswith("rank 1 ") and "killed by SIGKILL" in error
+
+
 def test_a_timeout_and_an_interrupt_leave_no_process():
     def interrupt():
         while not os.path.exists("running"):
