@@ -1,4 +1,4 @@
-"""A real JupyterLab on loopback, in headless Chromium."""
+"""A real Jupyter server, with JupyterLab and Notebook 7, on loopback, in headless Chromium."""
 
 import contextlib
 import json
@@ -19,6 +19,7 @@ _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
+FRONT_ENDS = {"lab": "lab/tree/{}?reset&", "notebook": "notebooks/{}?"}
 expect.set_options(timeout=90_000)
 
 
@@ -35,7 +36,7 @@ def browser_page(width=1180, height=900):
 
 
 @contextlib.contextmanager
-def jupyter_lab(folder):
+def jupyter_lab(folder, front_end="lab"):
     """Gives the address of the folder's files, with `{}` for a name."""
     home, token = folder / ".jupyter", secrets.token_hex()
     for plugin, values in _SETTINGS.items():
@@ -43,20 +44,20 @@ def jupyter_lab(folder):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values))
     places = {
+        "JUPYTER_DATA_DIR": "data",  # it holds the signatures of trusted notebooks
         "JUPYTER_RUNTIME_DIR": "run",
         "JUPYTERLAB_SETTINGS_DIR": "settings",
         "JUPYTERLAB_WORKSPACES_DIR": "spaces",
     }
-    options = (
-        f"--no-browser --allow-root --ip 127.0.0.1 --port 0 --IdentityProvider.token={token} --expose-app-in-browser"
-    )
+    options = f"--no-browser --allow-root --ip 127.0.0.1 --port 0 --IdentityProvider.token={token}"
+    exposed = [f"--{app}.expose_app_in_browser=True" for app in ("LabApp", "JupyterNotebookApp")]
     offline = [
         "--LabApp.extension_manager=readonly",
         "--LabApp.news_url=",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
     server = psutil.Popen(
-        [sys.executable, "-m", "jupyterlab", *options.split(), *offline],
+        [sys.executable, "-m", "jupyterlab", *options.split(), *exposed, *offline],
         cwd=folder,
         env={**os.environ, **{name: str(home / place) for name, place in places.items()}},
         stdout=subprocess.DEVNULL,
@@ -66,7 +67,8 @@ def jupyter_lab(folder):
         while not (announced := [path for path in home.glob("run/jpserver-*.json") if path.stat().st_size]):
             assert server.poll() is None, "JupyterLab did not start"
             time.sleep(0.1)
-        yield f"http://127.0.0.1:{json.loads(announced[0].read_text())['port']}/lab/tree/{{}}?reset&token={token}"
+        port = json.loads(announced[0].read_text())["port"]
+        yield f"http://127.0.0.1:{port}/{FRONT_ENDS[front_end]}token={token}"
     finally:
         for process in (*server.children(recursive=True), server):
             with contextlib.suppress(psutil.Error):
@@ -76,12 +78,25 @@ def jupyter_lab(folder):
 
 class OpenNotebook:
     def __init__(self, page, address, name):
-        self.page = page
-        page.goto(address.format(name))
-        page.wait_for_function(
+        self.page, self.address = page, address
+        self.cells = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-CodeCell")
+        self.open(name)
+
+    def open(self, name):
+        self.name = name
+        self.page.goto(self.address.format(name))
+        self.page.wait_for_function(
             "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status == 'idle'"
         )
-        self.cells = page.locator(".jp-NotebookPanel:not(.lm-mod-hidden) .jp-CodeCell")
+
+    def reload(self):
+        self.open(self.name)
+
+    def save(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+
+    def restart(self):
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
 
     def command(self, name, arguments=None):
         self.page.evaluate("([name, given]) => { jupyterapp.commands.execute(name, given) }", [name, arguments or {}])
