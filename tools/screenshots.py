@@ -15,13 +15,13 @@ from tools.save_notebooks import TUTORIALS
 # For each tutorial, the pictures: a name, and the first and last code cell in it.
 PICTURES = {
     "01": {"first-transfer": (2, 3)},
-    "02": {"trace": (1, 1), "tensors": (3, 3), "live": (4, 4)},
-    "03": {"profile": (2, 2)},
-    "04": {"compare": (3, 3)},
-    "05": {"scan": (1, 1), "port": (4, 4)},
+    "02": {"check": (4, 4)},
+    "03": {"trace": (1, 1), "tensors": (3, 3), "live": (4, 4)},
+    "04": {"profile": (2, 2)},
+    "05": {"compare": (3, 3)},
     "06": {"ranks": (2, 2)},
     "07": {"memory": (2, 2)},
-    "08": {"check": (4, 4)},
+    "08": {"scan": (1, 1), "port": (4, 4)},
 }
 
 
