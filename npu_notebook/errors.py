@@ -2,7 +2,7 @@
 
 
 class NpuNotebookError(Exception):
-    """A failure that its message explains in full: magics and the command show it without a traceback."""
+    """The base of npu_notebook's errors. Magics and the command show its message without a traceback."""
 
 
 class InputError(NpuNotebookError, ValueError):
@@ -14,11 +14,11 @@ class BackendError(NpuNotebookError, RuntimeError):
 
 
 class UnsupportedError(NpuNotebookError, NotImplementedError):
-    """The code asked for something that only CUDA has."""
+    """The code uses something that only CUDA has."""
 
 
 class RankError(RuntimeError):
-    """A rank failed, or the time ran out. The rank's own traceback is above; this one would only show the magic."""
+    """A rank of `%%npu_distributed` failed, or the time limit was reached. The rank's traceback is shown above it."""
 
     def _render_traceback_(self) -> list[str]:
         return [f"RankError: {self}"]

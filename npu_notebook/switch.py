@@ -67,18 +67,21 @@ def enable(
     fallback: bool | None = None,
     shapes_only: bool | None = None,
 ) -> Status:
-    """Switch the transfer on. An option that is left out keeps its value, or has its default after `disable`.
+    """Switch the transfer on. An option that you leave out keeps its value, until `disable` resets it.
 
     Args:
-        backend: Where tensors live: `ascend`, `emulator`, `cpu`, or `auto` for the first of these that works.
+        backend: `ascend`, `emulator`, `cpu`, or `auto` for the first of these that is available.
         chip: The chip to emulate, such as `Ascend910B4`.
         devices: How many devices to emulate.
         memory: The memory of each emulated device, in bytes or as text such as `16GiB`.
-        torch_npu: The torch_npu version whose operator support is predicted.
-        native: More packages to which CUDA is reported as unavailable, because they have an NPU path of their own.
-        strict: Whether the emulator raises where the chip would refuse an operator. Otherwise it warns and goes on.
-        fallback: Whether such an operator runs on the host, also on a real chip. This wins over `strict`.
-        shapes_only: Whether the emulator leaves large tensors without values, so that a model of any size runs.
+        torch_npu: Predict which operators are supported in this version of torch_npu.
+        native: Report CUDA as unavailable to these packages too, so that they use their own NPU code.
+        strict: On the emulator, raise an error instead of a warning for an operator that the chip would refuse.
+        fallback: If the chip refuses an operator, run it on the CPU. This has priority over `strict`.
+        shapes_only: On the emulator, give large tensors a shape but no values, so that a model of any size can run.
+
+    Returns:
+        The new `Status`.
     """
     wanted = settings_with(
         backend=backend,
@@ -103,16 +106,19 @@ def emulate(
     fallback: bool | None = None,
     shapes_only: bool | None = None,
 ) -> Status:
-    """The emulated device without the transfer, for ported code. `disable` hides it again.
+    """Provide the emulated device without the transfer, for ported code. `disable` hides it again.
 
     Args:
         chip: The chip to emulate, such as `Ascend910B4`.
         devices: How many devices to emulate.
         memory: The memory of each emulated device, in bytes or as text such as `16GiB`.
-        torch_npu: The torch_npu version whose operator support is predicted.
-        strict: Whether the emulator raises where the chip would refuse an operator. Otherwise it warns and goes on.
-        fallback: Whether such an operator runs on the host, also on a real chip. This wins over `strict`.
-        shapes_only: Whether the emulator leaves large tensors without values, so that a model of any size runs.
+        torch_npu: Predict which operators are supported in this version of torch_npu.
+        strict: On the emulator, raise an error instead of a warning for an operator that the chip would refuse.
+        fallback: If the chip refuses an operator, run it on the CPU. This has priority over `strict`.
+        shapes_only: On the emulator, give large tensors a shape but no values, so that a model of any size can run.
+
+    Returns:
+        The new `Status`.
     """
     wanted = settings_with(
         backend="emulator",
@@ -128,7 +134,7 @@ def emulate(
 
 
 def disable() -> Status:
-    """Put back every object that `enable` replaced, and hide the emulated device. The call log stays."""
+    """Switch the transfer off, hide the emulated device, and return the new `Status`. The call log is kept."""
     with _lock:
         if state.journal is not None:
             state.journal.undo()
@@ -137,11 +143,11 @@ def disable() -> Status:
 
 @contextlib.contextmanager
 def transfer(*args: Any, **options: Any) -> Iterator[Status]:
-    """`enable` inside a `with` block. Afterwards all is as it was before the block.
+    """Switch the transfer on for one `with` block. The earlier state is restored afterwards.
 
     Args:
-        *args: As for `enable`.
-        **options: As for `enable`.
+        *args: The positional arguments of `enable`.
+        **options: The keyword arguments of `enable`.
     """
     backend, was_on = state.backend, state.translating
     try:
@@ -154,7 +160,12 @@ def transfer(*args: Any, **options: Any) -> Iterator[Status]:
 
 
 def status() -> Status:
-    """Whether the transfer is on, and with which backend and devices."""
+    """Say whether the transfer is on, and with which backend and devices.
+
+    Returns:
+        A `Status`, with `on`, `backend`, `emulated`, `chip`, `devices`, `calls`, `notes`, `strict`, `fallback` and
+        `shapes_only`.
+    """
     backend, calls = state.backend, sum(row.count for row in call_log().rows())
     if backend is None:
         return Status(False, None, False, None, 0, calls, ())

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import sysconfig
@@ -31,10 +32,29 @@ def test_generated_pages_are_current():
     assert stale == [], "run `make docs`"
 
 
-def test_links_in_the_docs_lead_somewhere():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
-    assert len(links) > 20 and [link for page, link in links if not (page.parent / link).exists()] == []
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("notebooks/*.ipynb")]:
+        text = page.read_text()
+        if page.suffix == ".ipynb":
+            cells = json.loads(text)["cells"]
+            text = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            yield page.name, page.parent / path if path else page, anchor
+
+
+def test_links_in_the_docs_lead_to_a_file():
+    assert len(list(links())) > 20
+    assert [(name, target) for name, target, _ in links() if not target.exists()] == []
+
+
+def test_links_in_the_docs_lead_to_a_heading():
+    assert [(name, anchor) for name, target, anchor in links() if anchor and anchor not in anchors(target)] == []
 
 
 @pytest.mark.parametrize(

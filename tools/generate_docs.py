@@ -1,4 +1,4 @@
-"""Writes the pages that follow from the catalogues: `python -m tools.generate_docs`."""
+"""Writes the pages that follow from the source: `python -m tools.generate_docs`."""
 
 import itertools
 from pathlib import Path
@@ -10,6 +10,7 @@ from npu_notebook.catalog.rules import GROUPS, MEANINGS
 from tools.libraries_page import libraries_page
 from tools.markdown import MARK, cell, table
 from tools.operator_table.page import operator_limits_page
+from tools.reference_page import reference_page
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -85,6 +86,7 @@ def troubleshooting_page():
 def pages():
     return {
         "libraries.md": libraries_page(),
+        "reference.md": reference_page(),
         "rules.md": rules_page(),
         "troubleshooting.md": troubleshooting_page(),
         "operators.md": operator_limits_page(),

@@ -136,5 +136,5 @@ def to_frame(rows: Iterable[Call]) -> pandas.DataFrame:
 
 
 def calls() -> pandas.DataFrame:
-    """Every intercepted call so far, with its device argument before and after."""
+    """Return the call log as a DataFrame: each intercepted call, with its device before and after translation."""
     return to_frame(call_log().rows())

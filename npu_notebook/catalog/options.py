@@ -42,7 +42,12 @@ class Option:
 
 OPTIONS = (
     Option(
-        "backend", "where tensors live (default: auto)", choices=BACKENDS, needs_transfer=True, describes_machine=True
+        "backend",
+        "where tensors go: to a real chip, to the emulator, or to the CPU (default: auto, which takes the first of "
+        "these that is available)",
+        choices=BACKENDS,
+        needs_transfer=True,
+        describes_machine=True,
     ),
     Option("chip", f"the chip to emulate (default: {DEFAULT_CHIP})", suggestions=CHIPS.keys, describes_machine=True),
     Option("devices", f"how many devices to emulate, 1 to {MAX_DEVICES} (default: 1)", "N", describes_machine=True),
@@ -52,15 +57,32 @@ OPTIONS = (
         "SIZE",
         describes_machine=True,
     ),
-    Option("torch_npu", "predict the operator support of this torch_npu version", "VERSION", suggestions=versions),
-    Option("native", "report CUDA as unavailable to this package", "PKG", action="append", needs_transfer=True),
     Option(
-        "strict", "on the emulator, raise where the chip refuses an operator", action=argparse.BooleanOptionalAction
+        "torch_npu",
+        "predict which operators are supported in this version of torch_npu",
+        "VERSION",
+        suggestions=versions,
     ),
-    Option("fallback", "run an operator that the chip refuses on the host", action=argparse.BooleanOptionalAction),
+    Option(
+        "native",
+        "report CUDA as unavailable to this package, so that it uses its own NPU code; can be repeated",
+        "PKG",
+        action="append",
+        needs_transfer=True,
+    ),
+    Option(
+        "strict",
+        "on the emulator, raise an error instead of a warning for an operator that the chip would refuse",
+        action=argparse.BooleanOptionalAction,
+    ),
+    Option(
+        "fallback",
+        "if the chip refuses an operator, run it on the CPU; this has priority over --strict",
+        action=argparse.BooleanOptionalAction,
+    ),
     Option(
         "shapes_only",
-        "on the emulator, give large tensors no values, so that a model of any size runs",
+        "on the emulator, give large tensors a shape but no values, so that a model of any size can run",
         action=argparse.BooleanOptionalAction,
     ),
 )

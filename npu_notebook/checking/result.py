@@ -63,6 +63,8 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
 
 @dataclass(frozen=True, repr=False)
 class CheckResult:
+    """The result of `check`: the verdict, the findings, and what was not checked."""
+
     program: str
     findings: tuple[Finding, ...]
     unchecked: tuple[Unchecked, ...]

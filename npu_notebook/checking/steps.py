@@ -44,19 +44,22 @@ def check(
     progress: ShowProgress = lambda stage: nullcontext(),
     **options: Any,
 ) -> CheckResult:
-    """Whether a program can move to Ascend. It runs twice: as it is, and as a ported copy with no transfer.
+    """Say whether a program is ready, slow or blocked on Ascend. It runs twice: unchanged, and as a ported copy.
 
     Args:
-        path: A script or a notebook. With neither a path nor a module, the cells run so far.
-        args: The program's arguments.
-        steps: Stop once an optimizer has taken this many steps.
-        module: A module to run, as `python -m` does.
-        timeout: The seconds that each run may take.
-        nproc: Start this many ranks, through torchrun.
-        port: False leaves out the second run.
-        project: The folder to scan and copy. By default the working folder, or else the program's.
-        progress: Given the name of each stage, it returns a context like that of `progress.show_progress`.
-        **options: As for `enable`, such as `chip` and `shapes_only`. By default, those in force.
+        path: A script or a notebook. If you give neither a path nor a module, the cells run so far are checked.
+        args: The program's command-line arguments.
+        steps: Stop after an optimizer has taken this many steps.
+        module: A module to run, as with `python -m`.
+        timeout: Stop each run after this many seconds, and report that as a blocker.
+        nproc: Start this many ranks on this machine, with torchrun.
+        port: If False, run only the original program, and not its ported copy.
+        project: The folder to scan and copy. By default the working folder, or the program's if it is elsewhere.
+        progress: Called with the name of each stage. It returns a context manager, as `progress.show_progress` does.
+        **options: The keyword arguments of `enable`, such as `chip`. By default, the current settings.
+
+    Returns:
+        A `CheckResult`, with `verdict`, `needs_transfer`, `frame`, `findings` and `unchecked`.
     """
     if folders("failures"):
         raise InputError("This program is being checked, and cannot start a check itself. Take that call out.")

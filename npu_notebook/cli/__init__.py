@@ -46,7 +46,12 @@ def add_format_option(parser: argparse.ArgumentParser, *more: str) -> None:
     """`--format table|json|csv`, and any of `more`, such as `html`."""
     from npu_notebook.ui.formats import FORMATS
 
-    parser.add_argument("--format", choices=(*FORMATS, *more), default="table", help="how to print the result")
+    parser.add_argument(
+        "--format",
+        choices=(*FORMATS, *more),
+        default="table",
+        help="how to print the result; json is a list of rows (default: table)",
+    )
 
 
 def print_view(view: View, form: str) -> None:

@@ -1,7 +1,7 @@
 """Say whether a program is ready, slow or blocked on Ascend.
 
-The program runs twice: as it is under the transfer, and then as a ported copy in a temporary folder.
-Options go before the program. The exit status is 1 if it is blocked.
+The program runs twice: first unchanged under the transfer, and then as a ported copy in a temporary folder.
+Put the options before the program. The exit status is 1 if the program is blocked.
 
 npu-notebook check --steps 3 train.py --batch-size 8
 npu-notebook check --shapes-only --nproc 8 --report check.html -m package.train
@@ -15,12 +15,15 @@ import sys
 from npu_notebook.errors import InputError
 from npu_notebook.ui.check.options import ARGUMENTS, checked
 
-_TWICE = "The program runs twice: as it is, and then as a ported copy. --no-port leaves out the second run."
+_TWICE = "The program runs twice: first unchanged, and then as a ported copy. --no-port skips the second run."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--fail-on", choices=("blocked", "slow"), default="blocked", help="the best verdict that gives status 1"
+        "--fail-on",
+        choices=("blocked", "slow"),
+        default="blocked",
+        help="with slow, the verdict slow also gives exit status 1 (default: blocked)",
     )
     for name, details in ARGUMENTS.items():
         parser.add_argument(name, **details)

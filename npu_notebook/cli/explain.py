@@ -1,4 +1,4 @@
-"""Name the cause and the fix of the errors in a log.
+"""Give the cause and the fix of each known error in a log.
 
 npu-notebook explain train.log
 npu-notebook explain 507015
@@ -14,7 +14,11 @@ from npu_notebook.errors import InputError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "file", nargs="?", default="-", metavar="FILE", help="a log, a message or a code (default: standard input)"
+        "file",
+        nargs="?",
+        default="-",
+        metavar="FILE",
+        help="a log file, a message or an error code (default: standard input)",
     )
     add_format_option(parser)
 

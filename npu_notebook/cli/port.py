@@ -1,7 +1,7 @@
-"""Rewrite CUDA code for torch_npu. It prints a diff, and writes only with --out or --write.
+"""Rewrite CUDA code for torch_npu. Without --out or --write, it only prints the diff.
 
-What needs a manual change goes to standard error. The exit status is 1 if that includes a blocker, and 2 if a file
-could not be read.
+Lines that need a manual change are listed on standard error. The exit status is 1 if one of them is a blocker, and 2
+if a file could not be read.
 """
 
 import argparse
@@ -12,12 +12,21 @@ from npu_notebook.ui.markup import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="the files and folders to port")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--out", metavar="DIR", help="write ported copies here; for one file, it may be the copy's name")
+    where.add_argument(
+        "--out",
+        metavar="DIR",
+        help="write ported copies to this folder; for a single file, you can give the copy's name",
+    )
     where.add_argument("--write", action="store_true", help="edit the files in place")
-    parser.add_argument("--style", choices=("ascend", "portable"), default="ascend", help="portable also runs on CUDA")
-    parser.add_argument("--chip", help="whose limits are reported")
+    parser.add_argument(
+        "--style",
+        choices=("ascend", "portable"),
+        default="ascend",
+        help="write code for torch_npu only (ascend, the default), or code that also runs on CUDA (portable)",
+    )
+    parser.add_argument("--chip", help="report the limits of this chip")
 
 
 def run(args: argparse.Namespace) -> int:

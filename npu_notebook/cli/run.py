@@ -1,5 +1,7 @@
 """Run a script, a module or a notebook as `python` would, with the transfer on.
 
+The exit status is that of the program.
+
 npu-notebook run train.py --epochs 1
 npu-notebook run --report calls.html -m package.train
 torchrun --nproc-per-node 2 -m npu_notebook run train.py
@@ -41,15 +43,36 @@ _NAMED_ROWS = 5
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_options(parser)
-    parser.add_argument("--no-transfer", action="store_true", help="the device alone, for ported code")
-    parser.add_argument("--report", metavar="FILE", help="write the calls as .html, .json or .csv, also after a crash")
-    parser.add_argument("--memory-report", metavar="FILE", help="write the peak of memory as .html, .json or .csv")
+    parser.add_argument(
+        "--no-transfer",
+        action="store_true",
+        help="provide the device but do not translate CUDA calls; use this for ported code",
+    )
+    parser.add_argument(
+        "--report", metavar="FILE", help="save the call log as .html, .json or .csv, also after a crash"
+    )
+    parser.add_argument(
+        "--memory-report",
+        metavar="FILE",
+        help="save the peak of device memory, and what uses it, as .html, .json or .csv",
+    )
     watch = parser.add_mutually_exclusive_group()  # each would see the other's work
-    watch.add_argument("--profile", metavar="FILE", help="write the operators by line as .html, .json or .csv")
-    watch.add_argument("--compare", metavar="FILE", help="write each operator's errors against the CPU, likewise")
-    parser.add_argument("--quiet", action="store_true", help="print no summary")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module, and its arguments")
-    parser.add_argument("program", nargs=argparse.REMAINDER, help="a script or a notebook, and its arguments")
+    watch.add_argument(
+        "--profile", metavar="FILE", help="profile the whole job, and save the result as .html, .json or .csv"
+    )
+    watch.add_argument(
+        "--compare",
+        metavar="FILE",
+        help="compare each operator with the CPU, and save the result as .html, .json or .csv; not with --profile",
+    )
+    parser.add_argument("--quiet", action="store_true", help="do not print the summary at the end")
+    parser.add_argument(
+        "-m",
+        dest="module",
+        nargs=argparse.REMAINDER,
+        help="a module to run, as with python -m, followed by its arguments",
+    )
+    parser.add_argument("program", nargs=argparse.REMAINDER, help="a script or a notebook, followed by its arguments")
 
 
 def run(args: argparse.Namespace) -> int:

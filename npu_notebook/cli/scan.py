@@ -10,9 +10,13 @@ from npu_notebook.cli import add_format_option, print_view
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PATH")
-    parser.add_argument("--chip", help="whose limits are reported")
-    parser.add_argument("--calls", metavar="REPORT", help="a JSON report of `run`: also list what a port would not fix")
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="the files and folders to scan")
+    parser.add_argument("--chip", help="report the limits of this chip")
+    parser.add_argument(
+        "--calls",
+        metavar="REPORT",
+        help="read a .json report from `run --report`, and also list its calls that a port would not fix",
+    )
     add_format_option(parser, "html")
 
 

@@ -30,7 +30,7 @@ def check_device(
     *,
     framework: str = "torch",
 ) -> None:
-    """Raise InputError if the flags conflict, and BackendError if the framework lacks the device.
+    """Raise `BackendError` if the required device is not available, or `InputError` if the flags conflict.
 
     Args:
         use_gpu: Require an NVIDIA GPU. With the transfer on, the NPU counts as one for torch.
@@ -38,8 +38,8 @@ def check_device(
         use_npu: Require an Ascend NPU.
         use_mlu: Require the framework's `mlu` device.
         use_gcu: Require the framework's `gcu` device.
-        use_iluvatar_gpu: Require an Iluvatar GPU.
-        use_metax_gpu: Require a MetaX GPU.
+        use_iluvatar_gpu: Require an Iluvatar GPU. It is recognised by name, which is not verified on such a GPU.
+        use_metax_gpu: Require a MetaX GPU. It is recognised by name, which is not verified on such a GPU.
         framework: `torch` or `paddle`.
     """
     flags = {name: value for name, value in locals().items() if name != "framework"}

@@ -16,7 +16,7 @@ COLUMNS = ("index", "name", "backend", *_FIGURES, "used_memory", "peak_memory", 
 
 
 def devices() -> pandas.DataFrame:
-    """One row for each device of the backend in use, or of the one that `enable` would take."""
+    """Return a DataFrame of the devices. If no backend is in use, they are those that `enable` would choose."""
     return describe(preview())
 
 

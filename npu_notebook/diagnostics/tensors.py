@@ -40,10 +40,10 @@ class _Row(NamedTuple):
 
 
 def tensors(namespace: Mapping[str, Any] | None = None) -> pandas.DataFrame:
-    """One row for each tensor, module and optimizer, with its device. Names that start with `_` are left out.
+    """Return a DataFrame with the device of each tensor, module and optimizer. It skips names that start with `_`.
 
     Args:
-        namespace: The variables to look in, such as `globals()`. By default, the notebook's, or else the caller's.
+        namespace: The variables to look in, such as `globals()`. By default, those of the notebook or of the caller.
     """
     if namespace is None:
         shell, caller = running_shell(), sys._getframe(1)

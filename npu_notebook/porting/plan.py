@@ -153,19 +153,20 @@ def port(
     calls: Iterable[Any] | None = None,
     progress: Progress | None = None,
 ) -> Port:
-    """Rewrite CUDA code for plain torch_npu or, with `style="portable"`, for both. With no path, the cells run so far.
-
-    Nothing is written unless `out` names a folder for copies, or `write` edits in place.
+    """Rewrite CUDA code so that it runs on plain torch_npu. Files are written only if you give `out` or `write`.
 
     Args:
-        path: A file or a folder, or a list of them. With none, the cells run so far.
+        path: A file, a folder, or a list of them. By default, the cells run so far.
         *more: More files and folders.
-        out: The folder for the ported copies. For one file, or the cells run so far, it may be the copy's name.
-        write: Whether to edit the files in place.
+        out: The folder for the ported copies. For a single file, or the cells run so far, you can give the copy's name.
+        write: If True, edit the files in place.
         style: `ascend` writes code for torch_npu. `portable` writes code that also runs on CUDA.
-        chip: The chip whose limits are reported. By default, the one in use.
-        calls: The rows of a call log. Those that a port would not fix are reported too. By default, this process's.
-        progress: A function that is given how many files are done, and how many there are.
+        chip: Report the limits of this chip. By default, the chip in use.
+        calls: The rows of a call log. Calls that a port would not fix are reported too. By default, the current log.
+        progress: A function that is called with the number of finished files and the total number.
+
+    Returns:
+        A `Port`, with `diff`, `frame`, `written` for the new files, and `kept` for backups of the replaced ones.
     """
     if out is not None and write:
         raise InputError("Give --out for copies or --write to edit in place, not both.")

@@ -42,14 +42,17 @@ def scan(
     calls: Iterable[Any] | None = None,
     progress: Progress | None = None,
 ) -> pandas.DataFrame:
-    """Find the CUDA code in files and folders or, with no path, in the cells run so far. Nothing is executed.
+    """Find the CUDA code in files and folders, without running it.
 
     Args:
-        path: A file or a folder, or a list of them. With none, the cells run so far.
+        path: A file, a folder, or a list of them. By default, the cells run so far.
         *more: More files and folders.
-        chip: The chip whose limits are reported. By default, the one in use.
-        calls: The rows of a call log. Those that a port would not fix are reported too. By default, this process's.
-        progress: A function that is given how many files are done, and how many there are.
+        chip: Report the limits of this chip. By default, the chip in use.
+        calls: The rows of a call log. Calls that a port would not fix are reported too. By default, the current log.
+        progress: A function that is called with the number of finished files and the total number.
+
+    Returns:
+        A DataFrame with one row for each finding.
     """
     analyses, listing = analyse_all(as_paths(path, more), options_for(chip), calls, progress)
     return to_frame((finding for analysis in analyses for finding in analysis.findings), listing.not_read)

@@ -61,9 +61,16 @@ class Comparison:
 
 @contextlib.contextmanager
 def compare(thresholds: GivenThresholds = None) -> Iterator[Comparison]:
-    """Check the operators of this thread, backward included. Results and random numbers stay as they would be.
+    """In a `with` block, compare each operator of this thread with the CPU, also in backward.
 
-    `thresholds` bounds `max_rel_error`: a number, or by dtype a number or `(warn, fail)`, as in `{"float16": 0.01}`.
+    The program's results and random numbers do not change.
+
+    Args:
+        thresholds: The largest `max_rel_error` that passes. Give a number, or a dict such as `{"float16": 0.01}`.
+            A value in the dict can also be a pair, `(warn, fail)`.
+
+    Yields:
+        A result with `frame`, and with `unchecked` for the operators that the CPU could not repeat.
     """
     refuse_without_values()
     limits, real = Thresholds(thresholds), on_chip()

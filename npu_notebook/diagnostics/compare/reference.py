@@ -37,8 +37,13 @@ _SLACK = 10
 def save_reference(module: torch.nn.Module, inputs: Any, path: str | os.PathLike[str]) -> Path:
     """Run the module once, in eval mode, and save its inputs and every layer's outputs. It needs no NPU.
 
-    `inputs` is a tensor, a tuple of arguments, or a dict of keyword arguments for `module`. `path` is the file to
-    write, which is returned.
+    Args:
+        module: The model.
+        inputs: Its input: a tensor, a tuple of arguments, or a dict of keyword arguments.
+        path: The file to write.
+
+    Returns:
+        The file's path.
     """
     refuse_without_values()
     saved_inputs = _map_tensors(inputs, lambda tensor: tensor.detach().to("cpu", copy=True))
@@ -64,9 +69,15 @@ def save_reference(module: torch.nn.Module, inputs: Any, path: str | os.PathLike
 def compare_reference(
     module: torch.nn.Module, path: str | os.PathLike[str], thresholds: GivenThresholds = None
 ) -> pandas.DataFrame:
-    """Run the module on the saved inputs. One row for each output, in the order in which they are computed.
+    """Run a module on the inputs that `save_reference` saved, and compare each layer's outputs.
 
-    `module` must have the weights that it had when `save_reference` wrote `path`. `thresholds` is as for `compare`.
+    Args:
+        module: The model. It must have the same weights as when the file was saved.
+        path: The file that `save_reference` wrote.
+        thresholds: The largest errors that pass, in the same form as for `compare`.
+
+    Returns:
+        A DataFrame with one row for each output, in the order in which they are computed.
     """
     import pandas
 

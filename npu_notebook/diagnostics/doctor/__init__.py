@@ -38,7 +38,7 @@ _CHECKS = (
 
 
 def doctor() -> pandas.DataFrame:
-    """One row for each check. A failure's `fix` is the command that fixes it."""
+    """Check the installation. Return a DataFrame with one row for each check, and a fix for each failure."""
     return examine(Machine())
 
 

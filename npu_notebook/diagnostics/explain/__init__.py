@@ -26,9 +26,13 @@ _PATH = re.compile(r"[^\s:\0]*[./][^\s:\0]*")
 
 
 def explain(error_or_text: Subject = None) -> pandas.DataFrame:
-    """The cause and the fix of an error, likeliest first; empty where nothing is recognised.
+    """Give the cause and the fix of an error.
 
-    `error_or_text` is an exception, a text, a log's path or an open file. With nothing, it takes the last exception.
+    Args:
+        error_or_text: An exception, text, bytes, a log's path or an open file. By default, the last exception.
+
+    Returns:
+        A DataFrame with the most likely cause first. It is empty if the error is not a known one.
     """
     return to_frame(findings(error_or_text))
 

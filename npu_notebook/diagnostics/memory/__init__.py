@@ -9,9 +9,12 @@ from npu_notebook.diagnostics.memory.result import MemoryResult
 
 @contextlib.contextmanager
 def memory() -> Iterator[MemoryResult]:
-    """Record device memory, also of the processes that the block starts. The result is filled when the block ends.
+    """In a `with` block, record device memory, also in the processes that the block starts.
 
-    On the emulator the block goes on where the chip would run out of memory, so that the whole need is counted.
+    On the emulator, the block continues after the chip would be full, so that all the memory it needs is counted.
+
+    Yields:
+        A result with `peak`, `reserved`, `fits`, `frame` and more. It is filled when the block ends.
     """
     import torch
 

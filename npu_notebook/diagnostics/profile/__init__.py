@@ -46,7 +46,14 @@ class Profile:
 
 @contextlib.contextmanager
 def profile(torch_npu: str | None = None) -> Iterator[Profile]:
-    """Watch the operators of this thread, backward included. `torch_npu` predicts another version's support."""
+    """In a `with` block, record where each operator of this thread runs, also in backward.
+
+    Args:
+        torch_npu: Predict which operators are supported in this version of torch_npu.
+
+    Yields:
+        A result with `frame` and `advice`. Its `rows` are the frame's rows as objects.
+    """
     version = torch_npu or (state.backend.settings.torch_npu if state.backend else None)
     recorder = Recorder(on_chip(), table_for(version))
     with recorder.recording():

@@ -66,17 +66,31 @@ class BreakMagics(NpuMagics):
 
     @line_magic
     @arguments(
-        argument("name", nargs="?", type=suggest(RULES.keys), metavar="API", help="as --api; `off` is --clear"),
-        argument("--api", type=suggest(RULES.keys), help="part of an API's name, or a pattern with *"),
-        argument("--device", help="a device before or after translation, such as cuda:1"),
-        argument("--status", choices=STATUSES),
+        argument(
+            "name",
+            nargs="?",
+            type=suggest(RULES.keys),
+            metavar="API",
+            help="the same as --api, except that `off` removes all breakpoints, also at the debugger's prompt",
+        ),
+        argument(
+            "--api",
+            type=suggest(RULES.keys),
+            help="stop at calls of this API; give part of its name, or a pattern with *",
+        ),
+        argument(
+            "--device",
+            help="stop at calls that use this device, such as cuda:1 or npu:1; a call with no index uses the current "
+            "device",
+        ),
+        argument("--status", choices=STATUSES, help="stop at calls with this status"),
         argument("--once", action="store_true", help="stop at the first match only"),
         argument("--clear", "--off", action="store_true", help="remove every breakpoint"),
     )
     def npu_break(self, args: Namespace) -> None:
-        """Open the debugger in your own frame, before each intercepted call that matches.
+        """Open the debugger in your code, just before each intercepted call that matches.
 
-        A call must pass every test of one breakpoint. With no arguments, list the breakpoints.
+        A call must meet all the conditions of one breakpoint. With no arguments, list the breakpoints.
         Only calls on the main thread stop.
 
         Example::

@@ -32,12 +32,43 @@ def _logged_apis() -> list[str]:
 class CallsMagics(NpuMagics):
     @line_magic
     @arguments(
-        argument("--status", nargs="+", action="extend", choices=STATUSES, metavar="S", help=", ".join(STATUSES)),
-        argument("--api", type=suggest(_logged_apis), default="", help="part of an API's name, or a pattern with *"),
-        argument("--cell", nargs="+", action="extend", type=int, metavar="N", help="lines written in these cells"),
-        argument("--rank", nargs="+", action="extend", type=int, metavar="N", help="calls made by these ranks"),
-        argument("--search", default="", metavar="TEXT", help="words that must all appear in the row"),
-        argument("--sort", choices=tuple(ORDERS), default="status", help="by default, what needs attention is first"),
+        argument(
+            "--status",
+            nargs="+",
+            action="extend",
+            choices=STATUSES,
+            metavar="STATUS",
+            help=f"show only calls with these statuses: {', '.join(STATUSES)}",
+        ),
+        argument(
+            "--api",
+            type=suggest(_logged_apis),
+            default="",
+            help="show only calls of this API; give part of its name, or a pattern with *",
+        ),
+        argument(
+            "--cell",
+            nargs="+",
+            action="extend",
+            type=int,
+            metavar="N",
+            help="show only calls from code that was written in these cells",
+        ),
+        argument(
+            "--rank", nargs="+", action="extend", type=int, metavar="N", help="show only calls that these ranks made"
+        ),
+        argument(
+            "--search",
+            default="",
+            metavar="TEXT",
+            help='show only rows that contain all these words, such as "cell 3" or "cuda → npu"',
+        ),
+        argument(
+            "--sort",
+            choices=tuple(ORDERS),
+            default="status",
+            help="the order of the rows (default: status, which puts problems first)",
+        ),
         argument("--reverse", action="store_true", help="reverse the order"),
         argument(
             "--last",
@@ -45,14 +76,18 @@ class CallsMagics(NpuMagics):
             const=_LAST_CELL,
             type=_row_count,
             metavar="N",
-            help="the calls of the last cell that made any; with N, the newest N rows",
+            help="show only the newest N rows; without N, the calls of the last cell that made any",
         ),
-        argument("--save", metavar="FILE", help="write the rows as .csv, .json or one self-contained .html page"),
-        argument("--open", metavar="FILE", help="show a saved .json report in place of the log"),
-        argument("--clear", action="store_true", help="empty the log, after --save if both are given"),
+        argument(
+            "--save",
+            metavar="FILE",
+            help="save the rows as .csv, .json or a single .html page, instead of showing them",
+        ),
+        argument("--open", metavar="FILE", help="show a saved .json report instead of the call log"),
+        argument("--clear", action="store_true", help="empty the call log; with --save, the rows are saved first"),
     )
     def npu_calls(self, args: Namespace) -> CallsView | None:
-        """Show the intercepted calls, each with its device argument before and after.
+        """Show the call log: each intercepted call, with its device before and after translation.
 
         Example::
 

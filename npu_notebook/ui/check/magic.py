@@ -15,9 +15,10 @@ class CheckMagics(NpuMagics):
     @line_magic
     @arguments(*(argument(name, **details) for name, details in ARGUMENTS.items()))
     def npu_check(self, args: Namespace) -> View:
-        """Say whether a program is ready, slow or blocked on Ascend. With no path, the cells run so far.
+        """Say whether a program is ready, slow or blocked on Ascend. With no path, check the cells run so far.
 
-        The program runs twice, in new processes: as it is, and as a ported copy. Options go before the path.
+        The program runs twice, in new processes: first unchanged, and then as a ported copy. Put the options before
+        the path.
 
         Example::
 

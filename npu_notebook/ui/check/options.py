@@ -13,15 +13,31 @@ if TYPE_CHECKING:
     from npu_notebook.ui.check.view import CheckView
 
 ARGUMENTS: dict[str, dict[str, Any]] = {
-    "--steps": {"type": int, "metavar": "N", "help": "stop once an optimizer has taken N steps"},
-    "--timeout": {"type": float, "metavar": "SECONDS", "help": "how long each run may take"},
-    "--nproc": {"type": int, "metavar": "N", "help": "start N ranks, through torchrun"},
-    "--no-port": {"action": "store_true", "help": "leave out the second run, that of a ported copy"},
+    "--steps": {
+        "type": int,
+        "metavar": "N",
+        "help": "stop after an optimizer has taken N steps; give 2 or more, because memory usually peaks in step 2",
+    },
+    "--timeout": {
+        "type": float,
+        "metavar": "SECONDS",
+        "help": "stop each run after this time, and report that as a blocker",
+    },
+    "--nproc": {"type": int, "metavar": "N", "help": "start N ranks on this machine, with torchrun"},
+    "--no-port": {"action": "store_true", "help": "run only the original program, and not its ported copy"},
     "--project": {"metavar": "DIR", "help": "the folder to scan and copy (default: the working folder)"},
-    "--report": {"metavar": "FILE", "action": "append", "help": "write the result as .html, .md, .json or .csv"},
+    "--report": {
+        "metavar": "FILE",
+        "action": "append",
+        "help": "save the result as .html, .md, .json or .csv; can be repeated",
+    },
     **{option.flag: option.details for option in OPTIONS},
-    "-m": {"dest": "module", "nargs": argparse.REMAINDER, "help": "a module, and its arguments"},
-    "program": {"nargs": argparse.REMAINDER, "help": "a script or a notebook, and its arguments"},
+    "-m": {
+        "dest": "module",
+        "nargs": argparse.REMAINDER,
+        "help": "a module to run, as with python -m, followed by its arguments",
+    },
+    "program": {"nargs": argparse.REMAINDER, "help": "a script or a notebook, followed by its arguments"},
 }
 
 

@@ -18,17 +18,23 @@ class CompareMagics(NpuMagics):
     @line_cell_magic
     @arguments(
         argument(
-            "--threshold", action="append", metavar="[DTYPE=]N", help="the relative error that fails, or WARN,FAIL"
+            "--threshold",
+            action="append",
+            metavar="[DTYPE=]N",
+            help="fail above this relative error, for one dtype or for all; N can also be two numbers, WARN,FAIL; "
+            "can be repeated",
         ),
         argument(
             "--reference",
             nargs=2,
             metavar=("MODULE", "FILE"),
-            help="as a line magic: layer by layer, with a file of save_reference",
+            help="as a line magic: compare each layer of the variable MODULE with a FILE from save_reference",
         ),
     )
     def npu_compare(self, args: Namespace, cell: str | None = None) -> View:
-        """Run the cell, and check each operator against the CPU in higher precision. The first bad one comes first.
+        """Run the cell, and compare each operator's result with the CPU's result in higher precision.
+
+        The first operator that fails is listed first.
 
         Example::
 

@@ -25,11 +25,11 @@ class DevicesMagics(NpuMagics):
 
     @line_magic
     @arguments(
-        argument("--live", action="store_true", help="cards that keep updating, also while a cell runs"),
+        argument("--live", action="store_true", help="show cards that keep updating, also while a cell runs"),
         argument("--stop", action="store_true", help="stop the live cards"),
     )
     def npu_devices(self, args: Namespace) -> DevicesView | None:
-        """Show each device's properties and memory. It never initialises the NPU.
+        """Show each device's properties and memory. This does not initialise the NPU.
 
         Example::
 

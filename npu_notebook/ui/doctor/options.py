@@ -10,11 +10,22 @@ from npu_notebook.ui.doctor.view import DoctorView
 from npu_notebook.ui.formats import save_text
 
 OPTIONS: dict[str, dict[str, Any]] = {
-    "--summary": {"nargs": "?", "const": "-", "metavar": "FILE", "help": "print or write a summary for a bug report"},
-    "--install-kernel": {"action": "store_true", "help": "add a Jupyter kernel that sources CANN's set_env.sh"},
-    "--name": {"help": f"of that kernel (default: {DEFAULT_NAME})"},
-    "--set-env": {"metavar": "FILE", "help": "the set_env.sh to source, if not the one that is found"},
-    "--force": {"action": "store_true", "help": "replace a kernel of that name"},
+    "--summary": {
+        "nargs": "?",
+        "const": "-",
+        "metavar": "FILE",
+        "help": "print a summary for a bug report, or save it to FILE",
+    },
+    "--install-kernel": {
+        "action": "store_true",
+        "help": "add a Jupyter kernel that sources CANN's set_env.sh when it starts",
+    },
+    "--name": {"help": f"with --install-kernel: the kernel's name (default: {DEFAULT_NAME})"},
+    "--set-env": {
+        "metavar": "FILE",
+        "help": "with --install-kernel: the set_env.sh to source (default: the one that the doctor finds)",
+    },
+    "--force": {"action": "store_true", "help": "with --install-kernel: replace an existing kernel of the same name"},
 }
 
 
@@ -24,7 +35,7 @@ def act(args: Namespace) -> tuple[DoctorView | None, str]:
         path = install_kernel(args.name or DEFAULT_NAME, args.set_env, args.force)
         return None, f"Installed {path}. Reload the page, and choose it under Kernel > Change Kernel."
     if args.name or args.set_env or args.force:
-        raise InputError("--name, --set-env and --force go with --install-kernel.")
+        raise InputError("--name, --set-env and --force can only be used with --install-kernel.")
     view = DoctorView(doctor())
     if args.summary in (None, "-"):
         return view, view.bug_report() if args.summary else ""

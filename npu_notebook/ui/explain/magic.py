@@ -48,11 +48,15 @@ class ExplainMagics(NpuMagics):
 
     @line_cell_magic
     @arguments(
-        argument("subject", nargs="?", help="a log file, a message, an error code, or a variable that holds one"),
+        argument(
+            "subject",
+            nargs="?",
+            help="a log file, a message, an error code, or a variable that holds one (default: the last error)",
+        ),
         split=_whole_line,
     )
     def npu_explain(self, args: Namespace, cell: str | None = None) -> ExplanationView:
-        """Name the cause and the fix of the last error, or of a log.
+        """Give the cause and the fix of an error. As a cell magic, it reads a log that you paste into the cell.
 
         Example::
 

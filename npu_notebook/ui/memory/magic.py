@@ -26,7 +26,7 @@ class MemoryMagics(NpuMagics):
     @cell_magic
     @arguments()
     def npu_memory(self, args: Namespace, cell: str) -> View:
-        """Run the cell, and show the peak of device memory, what is alive at it, and whether it fits.
+        """Run the cell, and show the peak of device memory, what uses that memory, and whether it fits on the chip.
 
         Ranks and other processes that the cell starts are included. With `--shapes-only`, a model of any size runs.
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from npu_notebook.ui.porting.port_view import PortView
 
 _PATHS = argument("paths", nargs="*", metavar="PATH", help="files and folders (default: the cells run so far)")
-_CHIP = argument("--chip", type=suggest(CHIPS.keys), help="whose limits are reported (default: the one in use)")
+_CHIP = argument("--chip", type=suggest(CHIPS.keys), help="report the limits of this chip (default: the chip in use)")
 
 
 @magics_class
@@ -34,11 +34,9 @@ class PortingMagics(NpuMagics):
             self.shell.meta.setdefault(FAILED_CELLS, set()).add(result.execution_count)
 
     @line_magic
-    @arguments(
-        _PATHS, _CHIP, argument("--save", metavar="FILE", help="also write the findings as .csv, .json or .html")
-    )
+    @arguments(_PATHS, _CHIP, argument("--save", metavar="FILE", help="also save the findings as .csv, .json or .html"))
     def npu_scan(self, args: Namespace) -> ScanView:
-        """Find the CUDA code, without running it. `# npu: ignore` silences a line.
+        """Find the CUDA code, without running it. A line that ends with `# npu: ignore` is not reported.
 
         Example::
 
@@ -58,15 +56,20 @@ class PortingMagics(NpuMagics):
     @line_magic
     @arguments(
         _PATHS,
-        argument("--out", metavar="DIR", help="write ported copies here"),
+        argument("--out", metavar="DIR", help="write ported copies to this folder"),
         argument("--write", action="store_true", help="edit the files in place"),
-        argument("--style", choices=("ascend", "portable"), default="ascend", help="portable also runs on CUDA"),
+        argument(
+            "--style",
+            choices=("ascend", "portable"),
+            default="ascend",
+            help="write code for torch_npu only (ascend, the default), or code that also runs on CUDA (portable)",
+        ),
         _CHIP,
     )
     def npu_port(self, args: Namespace) -> PortView:
         """Rewrite CUDA code so that it runs on plain torch_npu.
 
-        With neither --out nor --write it shows the diff, in which you can skip edits before you write.
+        Without --out or --write, it only shows the diff. There you can skip edits, and then write the files.
 
         Example::
 

@@ -16,10 +16,15 @@ from npu_notebook.ui.watched_cell import run_watched
 class ProfileMagics(NpuMagics):
     @cell_magic
     @arguments(
-        argument("--torch-npu", type=suggest(versions), metavar="VERSION", help="predict this version's support")
+        argument(
+            "--torch-npu",
+            type=suggest(versions),
+            metavar="VERSION",
+            help="predict which operators are supported in this version of torch_npu",
+        )
     )
     def npu_profile(self, args: Namespace, cell: str) -> View:
-        """Run the cell, and show by line what is refused, slow or copied, and where the host waits.
+        """Run the cell, and show which lines have refused or slow operators, copy data, or wait for the NPU.
 
         Example::
 

@@ -29,9 +29,17 @@ class TensorsMagics(NpuMagics):
         self.listen("post_run_cell", self._after_cell)
 
     @line_magic
-    @arguments(argument("names", nargs="*", metavar="NAME", help="only these, such as net or net.mask"), split=_names)
+    @arguments(
+        argument(
+            "names",
+            nargs="*",
+            metavar="NAME",
+            help='show only these variables, or parts of them, such as net.mask or batch["labels"]',
+        ),
+        split=_names,
+    )
     def npu_tensors(self, args: Namespace) -> TensorsView:
-        """Show where each tensor, module and optimizer lives, also inside containers and your own objects.
+        """Show the device of each tensor, module and optimizer, also inside containers and your own objects.
 
         A module that is split across devices comes first.
 

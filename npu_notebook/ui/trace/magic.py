@@ -45,7 +45,7 @@ class TraceMagics(NpuMagics):
     def npu_trace(self, args: Namespace, cell: str) -> Any:
         """Run the cell, and show its intercepted calls beside its source.
 
-        The cell's value, errors and line numbers are as without the magic: line 1 is the line under it.
+        The cell gives the same value and the same errors as it does without the magic.
         `%npu_transfer on --show` does this after every cell.
 
         Example::

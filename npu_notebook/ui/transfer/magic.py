@@ -22,17 +22,25 @@ def _argument(option: Option) -> argument:
 class TransferMagics(NpuMagics):
     def detach(self) -> None:
         if switch.status().on:
-            print("Transfer off, as the extension is unloaded.")
+            print("The transfer is off, because the extension is unloaded.")
         switch.disable()
 
     @line_magic
     @arguments(
-        argument("action", nargs="?", choices=("on", "off", "status"), default="status"),
+        argument(
+            "action",
+            nargs="?",
+            choices=("on", "off", "status"),
+            default="status",
+            help="switch the transfer on or off, or show its state (default: status)",
+        ),
         *map(_argument, OPTIONS),
-        argument("--show", action=BooleanOptionalAction, help="show each cell's calls under it"),
+        argument("--show", action=BooleanOptionalAction, help="after every cell, show the calls that it made"),
     )
     def npu_transfer(self, args: Namespace) -> StatusView:
-        """Run CUDA code on the NPU, or stop doing so.
+        """Switch the transfer on or off. While it is on, CUDA calls run on the NPU.
+
+        Only `on` takes options. A second `on` changes the options that it names, and keeps the others.
 
         Example::
 
@@ -58,7 +66,7 @@ class TransferMagics(NpuMagics):
     def npu_emulate(self, args: Namespace) -> StatusView:
         """Provide the emulated device without the transfer, for code that is already ported.
 
-        `%npu_transfer off` hides it again.
+        This switches the transfer off if it is on. `%npu_transfer off` hides the device again.
 
         Example::
 
