@@ -29,12 +29,14 @@ def rules_page():
         "",
         "# Rules",
         "",
-        "What the transfer does with each API. The scanner and the rewriter use the same table.",
+        "This page says what the transfer does with each API. `scan` and `port` follow the same rules.",
     ]
     lines += table(("Status", "Meaning"), [(f"`{status}`", meaning) for status, meaning in MEANINGS.items()])
     lines += [
-        "A rule's note says what differs. Most unsupported calls raise `UnsupportedError`, which names the fix.",
-        "The import of [a package that needs CUDA](#packages-that-need-cuda) is only recorded, and goes ahead.",
+        "A rule's note says what differs. An unsupported call raises `UnsupportedError`, which gives the fix.",
+        "Importing [a package that needs CUDA](#packages-that-need-cuda), or using an operator that [the chip "
+        "refuses](emulator.md#what-the-chip-refuses), also gets this status, but the transfer only records it. The "
+        'column "On plain torch_npu" gives the name that `port` writes, where the name changes.',
         "",
     ]
     for title, rules in GROUPS.items():
@@ -46,31 +48,33 @@ def rules_page():
     lines += [
         "## Packages that need CUDA",
         "",
-        "Some have a [substitute](substitutes.md). Importing any other records an `unsupported` row, and goes ahead.",
-        "The row is `ignored` if the import fails and the program carries on.",
+        "Some have a [substitute](substitutes.md). Any other is imported as usual, and gets an `unsupported` row in "
+        "the call log.",
+        "The row is `ignored` if the import fails and the program continues.",
     ]
     lines += table(("Package", "Alternative"), [(f"`{name}`", each.alternative) for name, each in CUDA_ONLY.items()])
     lines += [
         "## Packages to which CUDA is reported as unavailable",
         "",
-        f"These see that there is no CUDA: {', '.join(sorted(NATIVE))}.",
+        f"These have their own code for the NPU: {', '.join(sorted(NATIVE))}.",
     ]
-    return "\n".join([*lines, "`--native PKG` adds one.", ""])
+    return "\n".join([*lines, "`--native PKG` adds a package to this list.", ""])
 
 
 def troubleshooting_page():
     lines = [MARK, "", "# Troubleshooting", ""]
     lines += [
-        "The errors that `%npu_explain` knows. They come from torch_npu's and CANN's sources and from public threads;"
+        "These are the errors that `%npu_explain` knows. They come from torch_npu's and CANN's sources and from "
+        "public threads."
     ]
     lines += [
-        "none was reproduced on hardware, so take each fix as a suggestion. `%npu_doctor` checks an installation.",
+        "None was reproduced on hardware, so treat each fix as a suggestion. `%npu_doctor` checks an installation.",
         "",
-        "Where a log names an operator or a dtype, the answer names it too, with that operator's own fix. While the",
-        "transfer is on, or where the log shows that it was, the fixes below that advise it are replaced.",
+        "If a log names an operator or a dtype, the answer also gives the fix for that operator. If the transfer is",
+        "already on, or the log shows that it was, the answer gives other advice than to switch it on.",
         "",
-        "A log can be UTF-8, GBK or UTF-16, and can be compressed as `.gz`. Only its English is read where it is",
-        "UTF-16 with no byte order mark, and within 64 KB of a damaged character.",
+        "A log can be UTF-8, GBK or UTF-16, and can be compressed as `.gz`. Only the English text is read in a",
+        "UTF-16 log with no byte order mark, and within 64 KB of a damaged character.",
         "",
     ]
     for title, errors in TOPICS.items():

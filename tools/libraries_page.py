@@ -15,12 +15,11 @@ without the transfer.
 
 | Result | Meaning |
 | --- | --- |
-| Works natively | Both runs reached the NPU. You can port your code and drop npu_notebook. |
-| Needs the transfer | Only the first run did. Keep the transfer on, or give the library the device yourself. |
+| Works natively | Both runs used the NPU. You can port your code, and then you no longer need npu_notebook. |
+| Needs the transfer | Only the first run used the NPU. Keep the transfer on, or give the library the device yourself. |
 | Fails | The first run failed. |
 
-A refused operator is [predicted](operators.md) to raise on a chip.
-`--fallback` runs it on the host.
+A refused operator is [predicted](operators.md) to raise an error on a chip. `--fallback` runs it on the CPU.
 {libraries}
 ## Research repositories
 
@@ -36,7 +35,7 @@ make test-stacks ONLY="timm trl"
 make test-stacks REPOSITORIES=/path/to/checkouts    # a folder with dinov2, mistral-inference and Wan2.1 in it
 ```
 
-A run fails if a result is not the one in `tests/stacks/table.py`. It saves what it saw in
+A run fails if a result is not the one in `tests/stacks/table.py`. It saves its results in
 `tests/stacks/results.json`, from which `make docs` writes this page. timm and trl download a small model and a
 tokenizer from Hugging Face.
 """

@@ -27,7 +27,8 @@ def notes(settings: Settings) -> tuple[str, ...]:
     if settings.memory or CHIPS[settings.chip].memory:
         return ()
     return (
-        f"No source gives the memory of {settings.chip}, so {UNSOURCED_MEMORY // GIB} GiB is assumed. See --memory.",
+        f"The memory size of {settings.chip} is not known, so {UNSOURCED_MEMORY // GIB} GiB is assumed. Use --memory "
+        "to change it.",
     )
 
 

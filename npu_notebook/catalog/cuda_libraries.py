@@ -19,10 +19,10 @@ _LIGHTNING = (
     "Keep the transfer on, or write an Accelerator for the NPU."
 )
 _CHOOSES_CUDA = (
-    "{} looks for CUDA by itself, so without the transfer it may run on the CPU. Keep the transfer on, or give it "
-    "the NPU where it takes a device, and check where its model is."
+    "{} looks for CUDA by itself, so without the transfer it may run on the CPU. Keep the transfer on, or pass the "
+    "NPU as its device and check that the model is on the NPU."
 )
-_PASS_THE_DEVICE = "By default {} takes CUDA if it is there, and else the CPU. Pass device='npu' to {}."
+_PASS_THE_DEVICE = "By default {} uses CUDA if it is available, and otherwise the CPU. Pass device='npu' to {}."
 
 KNOW_ONLY_CUDA = {
     library.package: library
@@ -51,8 +51,8 @@ KNOW_ONLY_CUDA = {
         ),
         Library(
             "ultralytics",
-            "By default Ultralytics takes CUDA if it is there, and else the CPU. Keep the transfer on, unless your "
-            "version accepts device='npu'.",
+            "By default Ultralytics uses CUDA if it is available, and otherwise the CPU. Keep the transfer on, unless "
+            "your version accepts device='npu'.",
         ),
     )
 }

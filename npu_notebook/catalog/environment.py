@@ -14,7 +14,7 @@ class Variable:
 VISIBLE_DEVICES = Variable(
     "CUDA_VISIBLE_DEVICES",
     "ASCEND_RT_VISIBLE_DEVICES",
-    "Ascend reads the ids when the NPU is initialised. They must ascend, with no spaces.",
+    "Ascend reads the ids when the NPU is initialised. They must be in increasing order, with no spaces.",
 )
 ALLOCATOR = Variable(
     "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NPU_ALLOC_CONF", "torch_npu knows only some of CUDA's options."
@@ -65,13 +65,15 @@ def _split_options(value: str) -> list[str]:
 def _visible_devices(value: str) -> tuple[str | None, str]:
     words = [word.strip() for word in value.split(",") if word.strip()]
     if not all(re.fullmatch(r"-?[0-9]{1,9}", word) for word in words):
-        return None, f"Only numbers name NPUs. Set {VISIBLE_DEVICES.ascend} yourself."
+        return None, f"NPUs can be selected only by number. Set {VISIBLE_DEVICES.ascend} yourself."
     ids = [int(word) for word in words]
     ids = ids[: next((place for place, number in enumerate(ids) if number < 0), len(ids))]  # as CUDA reads it
     if not ids:
         return "-1", ""
     ordered = sorted(set(ids))
-    return ",".join(map(str, ordered)), "" if ordered == ids else "Ascend needs ascending ids, so the order changes."
+    return ",".join(map(str, ordered)), "" if ordered == ids else (
+        "Ascend needs the ids in increasing order, so the order changes."
+    )
 
 
 def _allocator_options(value: str) -> tuple[str | None, str]:

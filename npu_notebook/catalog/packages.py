@@ -86,7 +86,11 @@ _OTHERS = (
     ("nvdiffrast", "nvdiffrast", _RENDER),
     ("diff_gaussian_rasterization", "diff-gaussian-rasterization", _RENDER),
     ("simple_knn", "simple-knn", "Use torch.cdist and torch.topk."),
-    ("pointnet2_ops", "pointnet2-ops", "Write the sampling and grouping in plain torch. mmcv has a few for Ascend."),
+    (
+        "pointnet2_ops",
+        "pointnet2-ops",
+        "Write the sampling and grouping in plain torch. mmcv has a few of these operators for Ascend.",
+    ),
     (
         "MultiScaleDeformableAttention",
         "multiscaledeformableattention",
@@ -115,7 +119,7 @@ CUDA_ONLY = {
         Package(
             "triton",
             ("triton",),
-            "Stock triton compiles for GPUs. Uninstall it and install triton-ascend.",
+            "The standard triton package compiles for GPUs. Uninstall it and install triton-ascend.",
             "triton-ascend",
         ),
         Package(

@@ -1,7 +1,7 @@
 """The facts of shapes only: its rows in the call log, by their `argument`, and what saves weights."""
 
 GUESSES = {
-    "made-up value": "Shapes only: this value was never computed, and a placeholder was read.",
+    "made-up value": "Shapes only: this value was never computed, so the program read a placeholder.",
     "made-up size": "Shapes only: the size of this result depends on values that were never computed.",
 }
 FILES = {

@@ -20,10 +20,10 @@ _FRAME = re.compile(r'\s+File "(.+)", line ([0-9]+)(,| in |$)')
 _CELL = re.compile(r"<ipython-input-([0-9]+)-")
 _WORKER_DIED = re.compile(r"^(?:Exception in thread .*|Process \S+):\nTraceback", re.MULTILINE)
 _MISSING = ("ModuleNotFoundError", "ImportError", "importlib.metadata.PackageNotFoundError")
-_UNKNOWN = "This is no known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
+_UNKNOWN = "This is not a known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
 _KILLED = "This machine may have run out of memory. Try `--shapes-only`, which gives large tensors no values."
 _NEVER_USED = (
-    "See how the program chooses its device. It may need an option such as `--device cuda`, or a library may have "
+    "Check how the program chooses its device. It may need an option such as `--device cuda`, or a library may have "
     "chosen the CPU."
 )
 
@@ -65,7 +65,7 @@ def _failures(run: Run, translating: bool) -> Iterator[Finding]:
         hidden = list(_hidden_failures(run, translating))
         yield from hidden
         if printed.error and all(finding.place != printed.place for finding in hidden):
-            what = f"The program printed this error, and went on: {printed.error}"
+            what = f"The program printed this error and continued: {printed.error}"
             yield replace(_explained(run, printed.place, what, run.output, translating), severity="note")
 
 
@@ -81,12 +81,12 @@ def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
     yield from (finding(incident, "A child process crashed") for incident in crashed)
     if run.killed:
         what = "A child process that used the NPU was killed, so its work is missing."
-        yield Finding("blocker", "run", Place(), "", what, f"See the child's exit code. {_KILLED}", run.killed)
+        yield Finding("blocker", "run", Place(), "", what, f"Check the child's exit code. {_KILLED}", run.killed)
     reported = set(map(run.place_of, (*crashed, *run.failed_cells)))
     for incident in run.incidents_of("raised"):
         if (place := run.place_of(incident)) not in reported:
             reported.add(place)
-            caught = finding(incident, "The program caught this error, and went on")
+            caught = finding(incident, "The program caught this error and continued")
             yield replace(caught, severity="note") if caught.fix == _UNKNOWN else caught
 
 

@@ -31,9 +31,9 @@ def of_calls(run: Run, scan: Sequence[Scanned]) -> Iterator[Finding]:
             what = f"{call.before} needs CUDA. It is optional here."
         elif call.status == "unsupported":
             severity = "blocker"
-            what = f"{call.before} needs CUDA." if is_import else f"Ascend has nothing for {call.api}."
+            what = f"{call.before} needs CUDA." if is_import else f"Ascend has no equivalent of {call.api}."
         elif call.status == "approximate":
-            what = f"{call.api} does not do quite the same as on CUDA."
+            what = f"{call.api} does not do exactly the same as on CUDA."
         else:
             continue
         yield Finding(severity, "package" if is_import else "run", place, call.source, what, call.note, call.count)
@@ -57,4 +57,11 @@ def of_scan(run: Run, scan: Sequence[Scanned]) -> Iterator[Finding]:
             what = f"{_MAY_RUN_LATER}: {name}."
             yield Finding("blocker", topic, place, each.source, what, f"{each.note} {_IF_NEVER}")
         else:
-            yield Finding("note", topic, place, each.source, f"This line never ran. It would block: {name}.", each.note)
+            yield Finding(
+                "note",
+                topic,
+                place,
+                each.source,
+                f"This line never ran. If it runs, it blocks the job: {name}.",
+                each.note,
+            )

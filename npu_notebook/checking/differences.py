@@ -14,7 +14,10 @@ from npu_notebook.porting.plan import Change, lines
 
 KEEP_ON = "Until then, keep the transfer on."
 _LEFT = f"Find what chooses the device here, such as a library or a settings file, and make it choose `npu`. {KEEP_ON}"
-_OTHER = f"If the program makes random choices, seed it. Otherwise look for a CUDA check that the port left. {KEEP_ON}"
+_OTHER = (
+    "If the program makes random choices, seed it. Otherwise look for a CUDA check that the port did not change. "
+    f"{KEEP_ON}"
+)
 _NAMED = 3
 
 
@@ -46,7 +49,7 @@ def differences(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
     failures = [each for each in of_ending(second, translating=False) if each.severity == "blocker"]
     if failures and (second.used_npu or second.status != 0 or second.failed_cells):
         what = f"The port does not run without the transfer. {failures[0].what}"
-        fix = f"Change what the port left: `npu-notebook port` lists it. {KEEP_ON}"
+        fix = f"Make the manual changes that `npu-notebook port` lists. {KEEP_ON}"
         yield replace(
             failures[0], severity="note", topic="port", place=paired.of_port(failures[0].place), what=what, fix=fix
         )
@@ -54,7 +57,7 @@ def differences(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
         call = translated[0]
         place = paired.of_port(second.program.place(call.cell, call.file, call.line))
         what = "The port switches the transfer on by itself, so it was not tried without it."
-        yield Finding("note", "port", place, call.source, what, "Take npu_notebook out of the program.")
+        yield Finding("note", "port", place, call.source, what, "Remove npu_notebook from the program.")
     else:
         yield from _other_operators(first, second, paired)
 

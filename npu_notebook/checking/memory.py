@@ -23,7 +23,7 @@ def of_memory(run: Run) -> Iterator[Finding]:
     if size:
         need += f" This line holds {_size(size)} at the peak."
     fixes = [f"{saving.how} That saves up to {_size(saving.bytes)}." for saving in result.savings[:_SAVINGS]]
-    fix = " ".join([*fixes, "`run --memory-report` shows all that is alive at the peak."])
+    fix = " ".join([*fixes, "`run --memory-report` shows everything that is in memory at the peak."])
     if result.fits is False:
         yield Finding("blocker", "memory", place, source, f"The program does not fit: it {need}", fix)
     else:

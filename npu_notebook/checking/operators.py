@@ -13,7 +13,7 @@ _NAMED = 3
 _WHAT = {
     "cpu_fallback": "{} falls back to the CPU.",
     "no_kernel": "{} has no kernel.",
-    "sync": "The host waits for the NPU, again and again.",
+    "sync": "The host repeatedly waits for the NPU.",
 }
 _AS_LOGGED = {"refused": "refused", "unverified": "unverified", "host": "cpu_fallback"}
 
@@ -77,7 +77,7 @@ def _finding(run: Run, row: dict[str, Any], repeats: bool) -> Finding | None:
     elif placement in ("cpu_fallback", "slow") and repeats:
         severity = "slow"
     if limit:
-        what, fix = limit["what"], f"{limit['fix']} This rests on {limit['rests_on']}."
+        what, fix = limit["what"], f"{limit['fix']} This is based on {limit['rests_on']}."
         if limit["effect"] == "refused" and placement == "cpu_fallback":
             what += " It ran on the host, because of --fallback."
     else:

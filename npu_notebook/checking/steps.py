@@ -62,7 +62,7 @@ def check(
         A `CheckResult`, with `verdict`, `needs_transfer`, `frame`, `findings` and `unchecked`.
     """
     if folders("failures"):
-        raise InputError("This program is being checked, and cannot start a check itself. Take that call out.")
+        raise InputError("This program is being checked, and cannot start a check itself. Remove that call.")
     program, bounds = find_program(path, module, args, project), _bounds(steps, timeout, nproc)
     if bounds.nproc and program.cells is not None:
         raise InputError("torchrun cannot start a notebook. Use %%npu_distributed in it, and give --devices.")
@@ -91,7 +91,7 @@ class _Check:
 
     def result(self, with_port: bool) -> CheckResult:
         plans, copy = self._plans(), Copy(self.program, self.scratch / "copy")
-        ported, not_run = None, "It was left out, with `--no-port`."
+        ported, not_run = None, "It was skipped, because of `--no-port`."
         if with_port:
             try:
                 ported = copy.make(plans)  # before the first run changes any file
@@ -165,7 +165,14 @@ class _Check:
         changed = [on_ascend(argument) for argument in self.program.args]
         if outcome != "not run" and changed != list(self.program.args):
             what = "The command line names CUDA, and no port can change that."
-            yield Finding("note", "port", Place(), "", what, f"Give the port these arguments: `{shlex.join(changed)}`.")
+            yield Finding(
+                "note",
+                "port",
+                Place(),
+                "",
+                what,
+                f"Run the ported program with these arguments: `{shlex.join(changed)}`.",
+            )
 
 
 def _findings(run: Run, scan: list[Scanned], endings: list[Finding]) -> list[Finding]:

@@ -18,7 +18,7 @@ def of_training(run: Run) -> Iterator[Finding]:
         row = on_cpu["cpu_place"]
         place, source = (run.place_of(row), row["source"]) if row else (Place(), "")
         if run.steps:
-            what, fix = "This optimizer trains on the CPU.", "If that is not meant, move its model to the device."
+            what, fix = "This optimizer trains on the CPU.", "If you did not intend that, move its model to the device."
             yield Finding("note", "run", place, source, what, fix, on_cpu["cpu_steps"])
         else:
             what = "The program trains on the CPU. No optimizer took a step on the NPU."

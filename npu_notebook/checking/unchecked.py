@@ -9,13 +9,15 @@ from npu_notebook.checking.running import Run
 from npu_notebook.porting.findings import UNREADABLE
 from npu_notebook.porting.findings import Finding as Scanned
 
-_THREADS = "Only the main thread of each process is profiled. On other threads, only refusals are seen."
+_THREADS = "Only the main thread of each process is profiled. On other threads, only refused operators are detected."
 _CHILDREN = "If the program starts other processes, their crashes in Python are seen, but not their exit statuses."
 
 
 def not_checked(run: Run, scan: Sequence[Scanned], emulated: bool, shapes_only: bool) -> Iterator[Unchecked]:
     if run.stopped:
-        yield Unchecked("the rest", f"The program was stopped after step {run.steps:,}. What comes later did not run.")
+        yield Unchecked(
+            "the rest", f"The program was stopped after step {run.steps:,}. The code after that did not run."
+        )
     elif run.bounds.steps and 0 < run.steps < run.bounds.steps:
         yield Unchecked("steps", f"The program ended after step {run.steps:,} of the {run.bounds.steps:,} asked for.")
     for incident in run.incidents_of("exited"):
@@ -42,10 +44,10 @@ def not_checked(run: Run, scan: Sequence[Scanned], emulated: bool, shapes_only: 
     yield Unchecked("memory", _about_memory(run))
     if shapes_only:
         guessed = tuple(dict.fromkeys(run.place_of(vars(guess)) for guess in run.memory.guesses))
-        what = "Large tensors had no values, so the program may take another path with real ones."
+        what = "Large tensors had no values, so the program may behave differently with real values."
         yield Unchecked("values", what, places=guessed)
     if emulated:
-        yield Unchecked("speed", "The emulator says nothing about time. Only known slow paths are found.")
+        yield Unchecked("speed", "The emulator cannot measure speed. Only known slow paths are found.")
         yield Unchecked("numerics", "The CPU's kernels computed the results. On a chip, use `run --compare FILE`.")
     else:
         yield Unchecked("speed", "Nothing was timed. Only known slow paths are found.")

@@ -50,7 +50,10 @@ class Watcher(TorchDispatchMode):
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         if any(isinstance(mode, Watcher) for mode in _get_current_dispatch_mode_stack()):
-            raise InputError("A profile and a comparison would each see the other's work. Run them one at a time.")
+            raise InputError(
+                "A profile and a comparison cannot run together, because each would record the other's operators. Run "
+                "them one at a time."
+            )
         # Only on the calling thread does backward have a line of the user's above it.
         with torch.autograd.set_multithreading_enabled(False), self:
             yield

@@ -85,7 +85,7 @@ def nvmlInit() -> None:
     try:
         choice.operators()
     except ImportError as error:
-        raise NVMLError_LibraryNotFound("There is no torch_npu to ask.") from error
+        raise NVMLError_LibraryNotFound("torch_npu is not available.") from error
     _users += 1
 
 

@@ -147,5 +147,5 @@ def test_a_real_run_records_each_hidden_failure(project):
     assert found == [
         ("blocker", "A child process crashed", 1),
         ("blocker", "A child process that used the NPU was killed, so its work is missing.", None),
-        ("blocker", "The program caught this error, and went on", 9),
+        ("blocker", "The program caught this error and continued", 9),
     ]

@@ -18,31 +18,44 @@ _SHORTHANDS = {
 _INTRODUCTION = """\
 # Operator limits
 
-What an Ascend chip refuses or runs slowly, by aten operator. **None of it was tried on a chip.**
-[The operator table](operator-table.md) says how it is derived, and how well the emulator follows it.
+This page lists what an Ascend chip refuses or runs slowly, for each of torch's aten operators.
+**None of it was tested on a chip.** [The operator table](operator-table.md) says how it is derived.
 
-- **Refused:** the chip raises. CANN's documentation and its source agree, or one of them and a public report do, or
-  torch_npu's own check raises.
-- **Unverified:** one source says that the chip raises, and the others disagree or are silent.
-- **AI CPU:** it runs on the chip's slow general cores. This rests on CANN's source alone.
-- **Host:** torch_npu copies the tensors to the host and back.
+- **Refused:** the chip raises an error. CANN's documentation and source agree on that, or one of them agrees with a
+  public report, or torch_npu's own check raises the error.
+- **Unverified:** one source says that the chip raises an error, and the others disagree or say nothing.
+- **AI CPU:** it runs on the chip's slow general-purpose cores. CANN's source is the only evidence for this.
+- **Host:** torch_npu copies the tensors to the CPU and back.
 
-A row joins all forms of an operator and all its inputs, so a dtype may be refused in only one of them. It leaves out
-`out=` arguments, and dtypes that torch itself refuses on the CPU. "Integers" are int8, int16, int32, int64 and uint8;
-"wide unsigned" are uint16, uint32 and uint64; "complex" is complex64 and complex128."""
+A row covers all forms of an operator and all its inputs, so a dtype may be refused in only one of them. Rows do not
+cover `out=` arguments, or dtypes that torch itself refuses on the CPU. "Integers" are int8, int16, int32, int64 and
+uint8. "Wide unsigned" are uint16, uint32 and uint64. "Complex" is complex64 and complex128."""
 
 
 def operator_limits_page() -> str:
     credits = [(each.name, f"`{each.version[:12]}`", each.licence, each.gives) for each in table.sources()]
-    lines = [MARK, "", _INTRODUCTION, "", "## Sources", "", "All are Huawei's. We ship facts from them, and no text."]
+    lines = [
+        MARK,
+        "",
+        _INTRODUCTION,
+        "",
+        "## Sources",
+        "",
+        "All are Huawei's. We use facts from them, but copy no text.",
+    ]
     lines += grid(("Source", "Version", "Licence", "What it gives"), credits)
     lines += ["## A2 and A3", *_by_dtype()]
     lines += ["## Limits that depend on shapes and other arguments", *_conditions()]
     lines += ["## First-generation chips and the 310P", ""]
     lines += ["These compile operators just in time, so CANN's lists may not apply. All of this is unverified."]
     lines += _just_in_time()
-    lines += ["## Results and checks that differ from the CPU's", "", "Seen on the wheel, for an A2.", *_differences()]
-    lines += ["## Not known", "", f"The table covers {len(table.swept()):,} overloads, and knows nothing of others."]
+    lines += [
+        "## Results and checks that differ from the CPU's",
+        "",
+        "These were seen with the real torch_npu over the CANN stand-in, set up as an A2.",
+        *_differences(),
+    ]
+    lines += ["## Not known", "", f"The table covers {len(table.swept()):,} overloads, and says nothing about others."]
     lines += ["These can reach a kernel that no source describes, so they may have more limits:", ""]
     return "\n".join([*lines, _names(table.undescribed()) + ".", ""])
 
@@ -83,7 +96,7 @@ def _conditions() -> list[str]:
         operators = ", ".join("any" if name == "*" else f"`{name}`" for name in each.operators)
         rests_on = f"[{basis}]({each.link})" if each.link else basis
         rows.append((operators, ", ".join(each.families), each.effect, cell(each.what), cell(each.fix), rests_on))
-    return grid(("Operators", "Families", "Effect", "What happens", "Fix", "Rests on"), rows)
+    return grid(("Operators", "Families", "Effect", "What happens", "Fix", "Based on"), rows)
 
 
 def _differences() -> list[str]:

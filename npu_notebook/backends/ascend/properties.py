@@ -66,6 +66,6 @@ def no_device() -> BackendError:
     hint = (
         "Check that the driver is loaded (`npu-smi info`) and, in a container, that /dev/davinci* is mounted."
         if mask is None
-        else f"{MASK} is {mask!r}: its ids must exist and ascend, with no spaces."
+        else f"{MASK} is {mask!r}: its ids must exist and be in increasing order, with no spaces."
     )
     return BackendError(f"torch_npu is installed but finds no NPU. {hint}\n{SEE_THE_DOCTOR}")

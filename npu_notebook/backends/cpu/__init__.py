@@ -22,7 +22,7 @@ class CpuBackend:
         if numbers(importlib.import_module("torch").__version__) < (2, 6):
             # Its import asserts that torch.cuda.Event is torch's own, and every optimizer imports it.
             importlib.import_module("torch._dynamo")
-        return ("Tensors stay on the CPU: calls are recorded, but device mistakes are not caught.",)
+        return ("Tensors stay on the CPU: calls are recorded, but tensors on the wrong device are not detected.",)
 
     def deactivate(self) -> None:
         """It registers nothing."""

@@ -52,7 +52,10 @@ def library(name: str, folder: Path) -> Path:
                 draft = _compile(name, folder, flags, Path(scratch))
                 return draft.replace(cache / f"{stem}-{_checksum(draft)}.so")
     except OSError as error:
-        raise BuildError(f"The emulator could not be built in {cache}: {error}. Set {CACHE_VARIABLE}.") from error
+        raise BuildError(
+            f"The emulator could not be built in {cache}: {error}. Set {CACHE_VARIABLE} to a folder that you can "
+            "write to."
+        ) from error
 
 
 def is_built(name: str, folder: Path) -> bool:
@@ -63,7 +66,9 @@ def _cache() -> Path:
     try:
         return cache_folder()
     except OSError as error:
-        raise BuildError(f"The emulator has no cache: {error}. Set {CACHE_VARIABLE}.") from error
+        raise BuildError(
+            f"The emulator has no cache: {error}. Set {CACHE_VARIABLE} to a folder that you can write to."
+        ) from error
 
 
 def _flags() -> list[str]:
@@ -143,6 +148,6 @@ def _run(commands: list[list[str]], scratch: Path, tick: Callable[[], None]) -> 
             first = max(next((index for index, line in enumerate(lines) if "error" in line), 0) - 2, 0)
             said = "\n".join(line[:300] for line in lines[first : first + _SHOWN_LINES]) or "(nothing)"
             raise BuildError(
-                f"The emulator could not be compiled. {commands[0][0]} said:\n{said}\n"
-                f"{INSTALL_COMPILER} Without one, --backend cpu gives a dry run."
+                f"The emulator could not be compiled. {commands[0][0]} said:\n{said}\n{INSTALL_COMPILER} Without a "
+                "compiler, use --backend cpu, which records the calls but keeps tensors on the CPU."
             )

@@ -71,8 +71,8 @@ def _check_slot_is_free() -> None:
         return
     owner = "torch_npu" if name == "npu" else f"the {name} device"
     raise BackendError(
-        f"The emulator cannot load, because {owner} has taken torch's one slot for such a device. Restart the kernel "
-        "with TORCH_DEVICE_BACKEND_AUTOLOAD=0 set before torch is imported"
+        f"The emulator cannot load, because {owner} has already registered a custom device, and torch allows only "
+        "one. Restart the kernel with TORCH_DEVICE_BACKEND_AUTOLOAD=0 set before torch is imported"
         + (", or use --backend ascend." if name == "npu" else ".")
     )
 

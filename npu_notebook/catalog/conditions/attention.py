@@ -9,7 +9,9 @@ _TORCHS: dict[str, Any] = {
     "operators": ("scaled_dot_product_attention",),
     "link": f"{PLUGIN}op_plugin/ops/opapi/ScaledDotProductAttentionKernelNpuOpApi.cpp",
 }
-_UNFUSED = "Attention then leaves the fused kernel, and builds the whole matrix of scores, which takes time and memory."
+_UNFUSED = (
+    "So attention cannot use the fused kernel, and builds the whole matrix of scores, which takes more time and memory."
+)
 _Q = 'q = torch.ones(1, 2, 4, 8, dtype=torch.float16, device="npu")\n'
 _ATTEND = "F.scaled_dot_product_attention(q, q, q"
 
@@ -59,7 +61,7 @@ ROWS = (
             and attn_mask.dtype == "bool"
             and mask_needs_broadcasting(query, key, query.shape[1], "BNSD", attn_mask, 0)
         ),
-        what="Older torch_npu hands a bool mask to the fused kernel as it is, and that kernel does not broadcast. "
+        what="Older torch_npu passes a bool mask to the fused kernel unchanged, and that kernel does not broadcast. "
         "The first version that expands the mask is not known.",
         fix="Expand attn_mask to (batch, 1, query length, key length).",
         example=f'{_Q}{_ATTEND}, torch.ones(1, 1, 1, 4, dtype=torch.bool, device="npu"))',

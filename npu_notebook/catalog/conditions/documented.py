@@ -48,8 +48,8 @@ ROWS = (
         ),
         effect="unverified",
         test=lambda output_size, input_size: _times_larger(output_size, input_size[2:]) > 50,
-        what="CANN documents the backward of antialiased and nearest-exact interpolation only for stretching up to "
-        "50 times.",
+        what="CANN documents the backward of antialiased and nearest-exact interpolation only for enlarging up to 50 "
+        "times.",
         fix=_TWO_STEPS,
         example='x = torch.ones(1, 1, 1, device="npu", requires_grad=True)\n'
         'F.interpolate(x, 51, mode="nearest-exact").sum().backward()',
@@ -61,7 +61,7 @@ ROWS = (
         operators=("upsample_linear1d_backward",),
         effect="unverified",
         test=lambda output_size, input_size: _times_larger(output_size, input_size[2:]) > 500,
-        what="CANN documents the backward of linear interpolation only for stretching up to 500 times.",
+        what="CANN documents the backward of linear interpolation only for enlarging up to 500 times.",
         fix=_TWO_STEPS,
         example='x = torch.ones(1, 1, 1, device="npu", requires_grad=True)\n'
         'F.interpolate(x, 501, mode="linear").sum().backward()',

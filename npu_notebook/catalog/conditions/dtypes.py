@@ -100,7 +100,7 @@ ROWS = (
         effect="refused",
         test=lambda dtype: dtype in ("complex64", "complex128"),
         what="The chip refuses torch.ones with a complex dtype.",
-        fix="Use torch.full(size, 1, dtype=...), which takes another kernel.",
+        fix="Use torch.full(size, 1, dtype=...), which uses another kernel.",
         example='torch.ones(2, dtype=torch.complex64, device="npu")',
         basis=("docs", "source"),
         link="https://github.com/hicann/ops-math",

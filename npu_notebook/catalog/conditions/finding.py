@@ -40,7 +40,7 @@ class Finding:
     @property
     def note(self) -> str:
         link = f" ({self.link})" if self.link else ""
-        return f"{self.what} {self.fix} This rests on {self.rests_on}{link}."
+        return f"{self.what} {self.fix} This is based on {self.rests_on}{link}."
 
 
 WAITING = Finding("synchronize", "sync", "synchronize", "The host waits.", advice.EXPLICIT_SYNC, ("wheel",))

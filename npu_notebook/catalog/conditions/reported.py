@@ -9,7 +9,7 @@ ROWS = (
         effect="unverified",
         # The reports are of 480 times. CANN changes to another kernel above 50, so that is where the doubt starts.
         test=lambda self, output_size: self.shape[-1] > 50 * output_size[0],
-        what="Linear interpolation that shrinks 480 times faults the vector core, and the error shows at a later "
+        what="Linear interpolation that shrinks 480 times crashes the vector core, and the error appears at a later "
         "operator. CANN uses the same kernel for anything above 50 times.",
         fix="For an even factor k with align_corners=False, (x[..., k//2-1::k] + x[..., k//2::k]) / 2 is the same. "
         "Otherwise interpolate on the CPU.",
@@ -23,8 +23,8 @@ ROWS = (
         operators=("upsample_linear1d",),
         effect="slow",
         test=lambda self, output_size: output_size[0] >= 300 * self.shape[-1],
-        what="Linear interpolation that stretches 300 times was reported to be slower than on the CPU. "
-        "A newer CANN may be faster.",
+        what="Linear interpolation that enlarges 300 times was reported to be slower than on the CPU. A newer CANN "
+        "may be faster.",
         fix="Time it on your CANN. If it is slow, interpolate on the CPU.",
         example='F.interpolate(torch.ones(1, 1, 2, device="npu"), scale_factor=300, mode="linear")',
         basis=("report",),
@@ -55,7 +55,7 @@ ROWS = (
             transposed and weight.ndim == 3 and 1 < groups == weight.shape[0] and input.shape[-1] >= 100_000
         ),
         what="A depthwise conv_transpose1d, as in audio upsampling, is much slower on a long input than on its "
-        "pieces. The length at which this row starts, 100,000, is our estimate.",
+        "pieces. We report this from a length of 100,000, which is an estimate.",
         fix="Run it on overlapping pieces of the input, and join the results.",
         example='x = torch.ones(1, 2, 100_000, device="npu")\n'
         'F.conv_transpose1d(x, torch.ones(2, 1, 2, device="npu"), groups=2)',
@@ -67,7 +67,7 @@ ROWS = (
         operators=("index_put", "_index_put_impl_"),
         effect="unverified",
         test=lambda indices: any(index is not None and index.dtype == "bool" for index in indices),
-        what="On the 310P, x[mask] = values faults the AI CPU (507018), and every later operator fails too.",
+        what="On the 310P, x[mask] = values crashes the AI CPU (507018), and every later operator fails too.",
         fix="Use x.index_copy_(0, mask.nonzero()[:, 0], values), or torch.where.",
         example='x = torch.zeros(3, 2, device="npu")\n'
         'x[torch.tensor([True, False, True], device="npu")] = torch.ones(2, 2, device="npu")',
@@ -81,8 +81,8 @@ ROWS = (
         operators=("__rshift__.Tensor", "__irshift__.Tensor"),
         effect="unverified",
         test=lambda self, other: self.ndim > 0 and other.ndim == 0 and other.on_device,
-        what="Shifting right by an NPU tensor with no dimensions, such as shifts[i], faults the AI CPU (507018). "
-        "The error shows at a later operator.",
+        what="Shifting right by an NPU tensor with no dimensions, such as shifts[i], crashes the AI CPU (507018). The "
+        "error appears at a later operator.",
         fix="Shift by a Python number: x >> int(shift).",
         example='torch.ones(4, dtype=torch.int32, device="npu") >> torch.tensor(4, device="npu")',
         basis=("report",),

@@ -11,7 +11,7 @@ from npu_notebook.catalog.errors.known_error import (
 from npu_notebook.catalog.optimizers import FUSED_SCALING_CAUSE, FUSED_SCALING_FIX
 from npu_notebook.catalog.packages import CUDA_ONLY
 
-_SUBSTITUTE = "Switch the transfer on before the import, and npu_notebook serves a substitute. Otherwise:"
+_SUBSTITUTE = "Switch the transfer on before the import, and npu_notebook provides a substitute. Otherwise:"
 
 
 def package_error_name(package: str) -> str:
@@ -148,9 +148,9 @@ ERRORS = (
     KnownError(
         "no-compute-capability",
         Rank.CAUSE,
-        "The code likely tested CUDA's compute capability, which torch_npu reports as None.",
-        "Skip the test on the NPU, or set `TORCH_NPU_DEVICE_CAPABILITY=8.0`. "
-        "`%npu_transfer on` answers it, in place of `transfer_to_npu`.",
+        "The code probably checked CUDA's compute capability, which torch_npu reports as None.",
+        "Skip the check on the NPU, or set `TORCH_NPU_DEVICE_CAPABILITY=8.0`. Or replace `transfer_to_npu` with "
+        "`%npu_transfer on`, which returns a capability.",
         signs=(
             "'>=' not supported between instances of 'NoneType' and 'tuple'",
             "get_device_capability ... TypeError: ... 'NoneType'",
@@ -158,8 +158,8 @@ ERRORS = (
             "_NPUDeviceProperties' object has no attribute",
         ),
         sources=("flagos-ai/FlagGems#1549",),
-        fix_when_translating="The transfer does not answer this for packages that have their own NPU support. "
-        "Skip the test on the NPU, or set `TORCH_NPU_DEVICE_CAPABILITY=8.0`.",
+        fix_when_translating="The transfer does not answer this for packages that have their own NPU support. Skip "
+        "the check on the NPU, or set `TORCH_NPU_DEVICE_CAPABILITY=8.0`.",
     ),
     *_WITH_MORE_SIGNS,
     *(_package(name) for name in CUDA_ONLY if name not in _NAMED),
@@ -198,7 +198,7 @@ ERRORS = (
     KnownError(
         "gpu-after-npu",
         Rank.CAUSE,
-        "Likely backward ran on a GPU in a process that has used the emulator. torch has one accelerator at a time, "
+        "Probably backward ran on a GPU in a process that has used the emulator. torch has one accelerator at a time, "
         "and cannot unregister the emulated one.",
         "Restart the kernel, and leave the transfer off.",
         signs=("opt_ready_stream && opt_parent_stream INTERNAL ASSERT FAILED",),

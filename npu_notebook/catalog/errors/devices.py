@@ -25,8 +25,8 @@ ERRORS = (
     KnownError(
         "device-in-use",
         Rank.CAUSE,
-        "The driver would not open the device. Usually another container holds it, "
-        "or this one was started without the device nodes.",
+        "The driver could not open the device. Usually another container holds it, or this one was started without "
+        "the device nodes.",
         "Stop the other container or pick a free device, and pass `--device /dev/davinciN --device "
         "/dev/davinci_manager --device /dev/devmm_svm --device /dev/hisi_hdc` to `docker run`.",
         signs=("dcmi module initialize failed", "dcmi model initialized failed", "drvErr=87", "drvRetCode=87"),
@@ -71,7 +71,8 @@ ERRORS = (
     KnownError(
         "visible-devices",
         Rank.CAUSE,
-        "`ASCEND_RT_VISIBLE_DEVICES` is invalid. Its ids must exist and ascend, with no spaces or repeats.",
+        "`ASCEND_RT_VISIBLE_DEVICES` is invalid. Its ids must exist and be in increasing order, with no spaces or "
+        "repeats.",
         "Set it like `export ASCEND_RT_VISIBLE_DEVICES=0,1`. In a container the ids count from 0, "
         "whichever devices of the host were mapped.",
         signs=(
@@ -96,8 +97,8 @@ ERRORS = (
     KnownError(
         "device-start",
         Rank.FAILURE,
-        "The device would not start. Likely it is held by another container or a job that is still ending, "
-        "is mapped wrongly, or has a driver that does not match CANN.",
+        "The device could not start. Probably it is held by another container or a job that is still ending, is "
+        "mapped wrongly, or has a driver that does not match CANN.",
         f"Look at `npu-smi info` for its health and processes, wait a few seconds and retry. Then run {DOCTOR}.",
         weak_signs=("Failed to start the device", "TsdOpen failed"),
         codes={
@@ -118,8 +119,8 @@ ERRORS = (
     KnownError(
         "driver-error",
         Rank.SYMPTOM,
-        "The driver reported an internal error. At start-up it is likely a container's mapping or a version "
-        "mismatch; later, likely memory or a device fault.",
+        "The driver reported an internal error. At start-up, the cause is probably a container's device mapping or a "
+        "version mismatch. Later, it is probably memory or a device fault.",
         f"Check `npu-smi info` and `dmesg`, and run {DOCTOR}. {PLOG}",
         codes={"507899": "", "500004": "", "207020": "the driver timed out"},
         sources=("vllm-project/vllm-ascend#13399",),

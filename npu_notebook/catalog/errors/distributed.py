@@ -18,7 +18,7 @@ ERRORS = (
     KnownError(
         "connect-timeout",
         Rank.SYMPTOM,
-        "The ranks did not all connect in time. Likely one died or was late, or the network between them is blocked.",
+        "The ranks did not all connect in time. Probably one died or was late, or the network between them is blocked.",
         f"{_FIRST_RANK} If one is just slow, `export HCCL_CONNECT_TIMEOUT=1800`. Across machines, set "
         "`HCCL_SOCKET_IFNAME` and check the links and TLS settings with `hccn_tool`.",
         signs=("Getting socket times out", "wait socket establish timeout", "retrieving hcclUniqueId"),
@@ -29,7 +29,7 @@ ERRORS = (
     KnownError(
         "peer-failed",
         Rank.SYMPTOM,
-        "The link to another rank broke. Likely that rank exited first; otherwise the network failed.",
+        "The link to another rank broke. Probably that rank exited first; otherwise the network failed.",
         f"{_FIRST_RANK} If none failed, check the links with `hccn_tool`.",
         weak_signs=("suspect remote error",),
         codes={"507057": "", "507904": "", "EI0013": ""},
@@ -38,7 +38,7 @@ ERRORS = (
     KnownError(
         "hccl-port",
         Rank.CAUSE,
-        "HCCL could not start on the device. Likely an earlier job is still running, or holds its port.",
+        "HCCL could not start on the device. Probably an earlier job is still running, or holds its port.",
         "End the leftover processes that `npu-smi info` lists, wait ten seconds and retry. To run two jobs on a "
         "machine, give each its own `HCCL_IF_BASE_PORT`.",
         signs=("Failed to initialize the HCCP process", "Failed to bind the IP port", "and specific port[ ... fail"),
@@ -48,7 +48,7 @@ ERRORS = (
     KnownError(
         "master-port",
         Rank.CAUSE,
-        "The rendezvous port is taken, likely by an earlier job.",
+        "The port on which the ranks meet is in use, likely by an earlier job.",
         "End that job, or pick another port: `torchrun --master-port 29580`.",
         signs=("The server socket has failed to listen on any local network address",),
         sources=(TORCH_NPU,),
@@ -56,7 +56,7 @@ ERRORS = (
     KnownError(
         "hccl-configuration",
         Rank.CAUSE,
-        "HCCL's view of the cluster is wrong.",
+        "HCCL has wrong information about the cluster.",
         "Give each rank a device of its own with `torch.npu.set_device(local_rank)`. Check the `HCCL_*` variables, "
         "any rank table, and each device's address with `hccn_tool -i N -ip -g`.",
         codes={
@@ -115,8 +115,8 @@ ERRORS = (
     KnownError(
         "hccl-init",
         Rank.SYMPTOM,
-        "HCCL could not create its communicator. Likely two ranks share a device, a rank died, or the ranks "
-        "cannot reach each other.",
+        "HCCL could not create its communicator. Probably two ranks share a device, a rank died, or the ranks cannot "
+        "reach each other.",
         "Call `torch.npu.set_device(local_rank)` before the first collective, and end leftover jobs. "
         f"Across machines, set `HCCL_SOCKET_IFNAME` and `HCCL_IF_IP`. {PLOG}",
         signs=(

@@ -32,7 +32,7 @@ ERRORS = (
     KnownError(
         "out-of-streams",
         Rank.CAUSE,
-        "The device ran out of streams, events or a like resource. Captured graphs and process groups use many.",
+        "The device ran out of streams, events or a similar resource. Captured graphs and process groups use many.",
         "Capture fewer graph sizes (for vLLM, lower `cudagraph_capture_sizes` or pass `--enforce-eager`), "
         "reuse streams and process groups, and run fewer processes on the device.",
         weak_signs=("Stream resources are insufficient",),
@@ -62,8 +62,8 @@ ERRORS = (
     KnownError(
         "kernel-fault",
         Rank.FAILURE,
-        "A kernel crashed on the device, likely on an index out of range or an input that it does not support. "
-        "The error surfaces later, at a synchronisation.",
+        "A kernel crashed on the device, likely on an index out of range or an input that it does not support. The "
+        "error appears later, at a synchronisation.",
         f"{BLOCKING} Check that operator's inputs on the CPU. {PLOG}",
         signs=(
             "aicore exception",

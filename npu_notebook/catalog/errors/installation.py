@@ -50,9 +50,9 @@ ERRORS = (
     KnownError(
         "cann-mixed",
         Rank.CAUSE,
-        "One of CANN's own libraries lacks a symbol. Likely the libraries of two CANN versions, or of CANN and a "
+        "One of CANN's own libraries lacks a symbol. Probably the libraries of two CANN versions, or of CANN and a "
         "driver that does not match, are on the library path together.",
-        "See what is loaded with `echo $LD_LIBRARY_PATH | tr : '\\n'`. In a fresh shell, source the set_env.sh of one "
+        "See what is loaded with `echo $LD_LIBRARY_PATH | tr : '\\n'`. In a new shell, source the set_env.sh of one "
         "CANN only.",
         weak_signs=tuple(f"lib{name}.so: undefined symbol" for name in _CANN_LIBRARIES),
         sources=("BytePioneer-AI/PaddleOCR-NPU#7",),
@@ -88,7 +88,8 @@ ERRORS = (
         "wrong-wheel",
         Rank.CAUSE,
         "This wheel of torch_npu is for another Python or processor, or no such version exists for this one.",
-        "Compare its tags with `python -V` and `uname -m`. `pip index versions torch-npu` lists what fits.",
+        "Compare its tags with `python -V` and `uname -m`. `pip index versions torch-npu` lists the versions that you "
+        "can install.",
         signs=(
             "torch_npu ... is not a supported wheel on this platform",
             "No matching distribution found for torch-npu ...",
@@ -116,7 +117,7 @@ ERRORS = (
         "autoload-failed",
         Rank.SYMPTOM,
         "torch imports torch_npu by itself, and that import failed. The exception above this one says why.",
-        f"Run {DOCTOR}. To get torch back without the NPU, restart with `TORCH_DEVICE_BACKEND_AUTOLOAD=0`.",
+        f"Run {DOCTOR}. To use torch without the NPU, restart with `TORCH_DEVICE_BACKEND_AUTOLOAD=0`.",
         signs=("Failed to load the backend extension: torch_npu",),
         sources=("flashserve/flash-linear-attention-npu#2",),
     ),

@@ -12,8 +12,9 @@ ERRORS = (
     KnownError(
         "cpu-fallback",
         Rank.WARNING,
-        "A warning: the operator has no NPU kernel, so it falls back to the CPU, with a copy each way.",
-        "Ignore it unless it is in a hot loop. `%%npu_profile` counts fallbacks by line.",
+        "A warning: the operator has no NPU kernel, so it falls back to the CPU, and its tensors are copied there and "
+        "back.",
+        "Ignore it unless it runs many times. `%%npu_profile` counts fallbacks by line.",
         signs=(
             "not currently supported on the NPU backend",
             "currently not supported on the NPU backend",
@@ -26,8 +27,8 @@ ERRORS = (
         "ai-cpu",
         Rank.WARNING,
         "A warning: for this dtype the operator runs on the AI CPU, the chip's own slow cores.",
-        "Ignore it unless it is in a hot loop. Otherwise cast to float32 first, which keeps integers exact up to "
-        "16 million.",
+        "Ignore it unless it runs many times. Otherwise cast to float32 first, which keeps integers exact up to 16 "
+        "million.",
         signs=("Now this kernel is running on AiCpu",),
         sources=("Ascend/op-plugin", "vllm-project/vllm-ascend#1619"),
         about="operators",
@@ -36,8 +37,8 @@ ERRORS = (
         "slow-64-bit",
         Rank.WARNING,
         "A warning: the operator has 64-bit inputs, usually int64, and its kernel for them is slow.",
-        "Ignore it unless it is in a hot loop. Otherwise cast to int32, where the values fit in 32 bits. "
-        "For sorting, cast to float32, which is exact for values up to 2**24.",
+        "Ignore it unless it runs many times. Otherwise cast to int32, where the values fit in 32 bits. For sorting, "
+        "cast to float32, which is exact for values up to 2**24.",
         signs=("High Accuracy but Low Performance OP with 64-bit",),
         sources=("Ascend/op-plugin", "Ascend/pytorch#40"),
         about="operators",
@@ -54,7 +55,7 @@ ERRORS = (
         "base-format",
         Rank.WARNING,
         "A harmless warning: a tensor was made in the ordinary layout, not in one of the chip's internal formats.",
-        "Nothing is needed.",
+        "You do not need to do anything.",
         signs=("Cannot create tensor with internal format", "Cannot create tensor with interal format"),
         sources=(TORCH_NPU,),
     ),
@@ -62,7 +63,7 @@ ERRORS = (
         "hccl-gather",
         Rank.WARNING,
         "A warning: HCCL has no gather, so torch_npu uses allgather.",
-        "Nothing is needed, unless the extra memory matters.",
+        "You do not need to do anything, unless the extra memory matters.",
         signs=("HCCL doesn't support gather at the moment",),
         sources=("vllm-project/vllm-ascend#541",),
     ),
@@ -70,7 +71,7 @@ ERRORS = (
         "owner-mismatch",
         Rank.WARNING,
         "A harmless warning: CANN was installed by another user.",
-        "Nothing is needed if this user can read CANN's folder.",
+        "You do not need to do anything if this user can read CANN's folder.",
         weak_signs=("owner does not match the current",),
         sources=("open-mmlab/mmcv#3216",),
     ),

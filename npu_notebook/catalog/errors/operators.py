@@ -165,8 +165,8 @@ ERRORS = (
     KnownError(
         "triton-compile",
         Rank.FAILURE,
-        "triton-ascend could not compile a kernel. Likely it does not support this chip or CANN, "
-        "or the kernel's blocks are too large.",
+        "triton-ascend could not compile a kernel. Probably it does not support this chip or CANN, or the kernel's "
+        "blocks are too large.",
         "Use the triton-ascend released with your CANN, lower the block sizes, or use the eager path.",
         signs=("bishengir-compile: for the --target option", "[ERROR][Triton][BEG]"),
         weak_signs=("MLIRCompilationError", "ub overflow, requires"),
@@ -198,8 +198,8 @@ ERRORS = (
     KnownError(
         "kernel-launch",
         Rank.SYMPTOM,
-        "CANN could not find or launch the operator's kernel. Likely the kernels package does not match the chip "
-        "or CANN, or the kernel does not take these inputs.",
+        "CANN could not find or launch the operator's kernel. Probably the kernels package does not match the chip or "
+        "CANN, or the kernel does not take these inputs.",
         "If even simple operators fail, install the kernels (ops) package for this chip at the toolkit's version. "
         "Otherwise the lines after the code name the input.",
         codes={"561103": "", "561000": ""},
@@ -209,8 +209,8 @@ ERRORS = (
     KnownError(
         "earlier-operator",
         Rank.VAGUE,
-        "An operator that was queued earlier failed. Operators run asynchronously, so this traceback is "
-        "likely not its line.",
+        "An operator that was queued earlier failed. Operators run asynchronously, so this traceback probably does "
+        "not show its line.",
         f"{BLOCKING} The real error is printed above this one.",
         signs=(
             "The Inner error is reported as above",

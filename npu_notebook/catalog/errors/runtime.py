@@ -6,7 +6,7 @@ ERRORS = (
     KnownError(
         "runtime-init",
         Rank.FAILURE,
-        "CANN's runtime was started or stopped out of turn, likely by a second library that also uses it.",
+        "CANN's runtime was started or stopped in the wrong order, likely by a second library that also uses it.",
         "Let one library start the runtime: do not mix `acl.init` or `acl.finalize` with torch_npu in one process.",
         codes={"100001": "it is not started", "100002": "it was started twice", "100037": "it was stopped twice"},
         sources=(TORCH_NPU,),
@@ -25,7 +25,7 @@ ERRORS = (
         "runtime-variable",
         Rank.CAUSE,
         "One of CANN's environment variables has a value that it cannot use. The message names it.",
-        f"Unset or correct that variable, then `{SET_ENV}` in a fresh shell.",
+        f"Unset or correct that variable, then `{SET_ENV}` in a new shell.",
         codes=dict.fromkeys(("E20002", "E40001", "EE2002"), ""),
         sources=(CANN,),
     ),

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-FALLBACK = "It runs on the CPU, with a copy each way. Replace it, or move it out of the loop."
-NO_KERNEL = "torch_npu has no kernel for it, and neither has the CPU. Use another operator."
+FALLBACK = "It runs on the CPU, so its tensors are copied to the CPU and back. Replace it, or move it out of the loop."
+NO_KERNEL = "Neither torch_npu nor the CPU has a kernel for it. Use another operator."
 TRANSFER = (
     "Make the tensor on the NPU, or move it once, outside the loop. For batches, pin memory and use non_blocking."
 )
@@ -34,7 +34,8 @@ CAST_FLOAT8 = "Cast float8 weights to float16 or bfloat16 on the CPU, before you
 FEWER_DIMENSIONS = "Merge neighbouring dimensions with reshape first, or do this step in two parts."
 
 _READS = (
-    "The host waits for the NPU here (.item(), a tensor in an `if`, printing). Sum on the device, and read it seldom."
+    "The host waits for the NPU here (.item(), a tensor in an `if`, printing). Add up the values on the device, and "
+    "read the total less often."
 )
 _SHAPE = "The result's size depends on the values, so the host waits. Use torch.where, or multiply by a mask."
 SYNCS = {
@@ -47,7 +48,7 @@ LIST_SYNC = "The host waits to read each tensor of the list. Use torch.stack, wh
 REPEAT_SYNC = "The result's size depends on the values, so the host waits. Pass output_size."
 CLASSES_SYNC = "The host waits here to find the largest class. Pass num_classes."
 COPY_SYNC = "The host waits for the NPU to copy this back. Keep results on the device, and fetch them together."
-EXPLICIT_SYNC = "Needed only for timing. Leave it out of the loop."
+EXPLICIT_SYNC = "This is needed only for timing. Move it out of the loop."
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ _BOTH_HF32 = _HF32.format("matmul.allow_hf32 and torch.npu.conv")
 _ONLY_TF32 = "A change to TF32 also sets allow_hf32 of torch.npu.matmul or torch.npu.conv. Other flags have no effect."
 _NO_CUDNN = "Ascend does not use cuDNN."
 _NO_CUBLAS = "Ascend does not use cuBLAS or cuSOLVER."
-_ATTENTION = "CUDA's attention kernels do not exist on Ascend, which picks its own."
+_ATTENTION = "CUDA's attention kernels do not exist on Ascend, which chooses its own kernel."
 _HARMLESS = Porting(harmless=True)
 _ONLY_FOR_CUDA = Porting("remove", matters_on_cuda=True)
 
@@ -88,7 +88,9 @@ RULES = [
         f"{_NO_CUDNN} For repeatable results call torch.use_deterministic_algorithms(True).",
     ),
     Rule("torch.backends.cudnn.*", "keep", "ignored", _NO_CUDNN),
-    *each("torch.backends.cudnn", "is_available version", "keep", "ignored", f"{_NO_CUDNN} The answer is torch's own."),
+    *each(
+        "torch.backends.cudnn", "is_available version", "keep", "ignored", f"{_NO_CUDNN} torch answers this as usual."
+    ),
     *each(
         "torch.backends.cuda",
         "enable_cudnn_sdp enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp",
@@ -108,5 +110,10 @@ RULES = [
     *each("torch.backends.cuda", "preferred_blas_library preferred_linalg_library", "answer", "ignored", _NO_CUBLAS),
     Rule("torch.backends.cuda.is_built", "answer", answer=True, for_native=False),
     Rule("torch.backends.cuda.*", "keep", "ignored", "It configures or asks about CUDA's own libraries."),
-    Rule("torch.version.cuda", "keep", "approximate", "It stays torch's own: None on the CPU build that Ascend needs."),
+    Rule(
+        "torch.version.cuda",
+        "keep",
+        "approximate",
+        "It is not changed. It is None in the CPU build of torch, which Ascend needs.",
+    ),
 ]

@@ -24,12 +24,13 @@ _FIRST, _SECOND = at(0, holds="index"), at(1, holds="index")
 _SMI = "torch_npu has no such query. Run `npu-smi info`, or %npu_devices --live."
 _GRAPHS = "Becomes an ACL graph (torch.npu.NPUGraph), which cannot capture every operator that a CUDA graph can."
 _CAPABILITY = (
-    f"Ascend has no compute capability, and torch_npu gives None. The answer is {CAPABILITY_WITH_BFLOAT16} on a chip "
-    f"with bfloat16, else {CAPABILITY_WITHOUT_BFLOAT16}. In ported code, ask torch.npu.is_bf16_supported()."
+    f"Ascend has no compute capability, and torch_npu gives None. The transfer returns {CAPABILITY_WITH_BFLOAT16} on "
+    f"a chip with bfloat16, and otherwise {CAPABILITY_WITHOUT_BFLOAT16}. In ported code, use "
+    "torch.npu.is_bf16_supported()."
 )
 _HANDLE = "It is the NPU's handle (npu_stream or npu_event), which means nothing to CUDA code."
-_MARKERS = "NVTX markers are for NVIDIA's profilers. Ascend's are torch_npu.npu.mstx."
-_PROFILERS = "For NVIDIA's profilers. Use torch_npu.profiler."
+_MARKERS = "NVTX markers are for NVIDIA's profilers. On Ascend, use torch_npu.npu.mstx."
+_PROFILERS = "This is for NVIDIA's profilers. Use torch_npu.profiler."
 _REMOVE = Porting("remove")
 
 
@@ -70,7 +71,7 @@ RULES = [
         "torch.cuda.is_tf32_supported",
         "special",
         "approximate",
-        "Answers as get_device_capability() implies. Ascend's counterpart of TF32 is HF32.",
+        "The result follows from get_device_capability(). Ascend's counterpart of TF32 is HF32.",
         for_native=False,
     ),
     Rule("torch.cuda.get_arch_list", "answer", "ignored", "Ascend has no CUDA architectures.", answer=[]),
@@ -85,13 +86,13 @@ RULES = [
         "AcceleratorError CudaError DeferredCudaCallError cudaStatus has_half has_magma",
         "keep",
         "ignored",
-        "Only a name: it says nothing about the NPU.",
+        "This name is not changed, and says nothing about the NPU.",
     ),
     *each(
         "torch.cuda",
         "amp graph_annotations graphs jiterator memory nccl nvtx profiler random sparse streams tunable",
         "keep",
-        note="A module: each name in it has a rule.",
+        note="This is a module. Each name in it has its own rule.",
     ),
     # Random numbers. torch.manual_seed and its like seed every kind of device by name, so CUDA's turn is skipped.
     *_same_name("manual_seed manual_seed_all seed seed_all", for_native=None),
@@ -111,7 +112,8 @@ RULES = [
         "torch.cuda.Stream.priority_range",
         "special",
         "approximate",
-        "torch_npu refuses the question. The answer is (0, 0): there is one priority.",
+        "torch_npu does not support this call. The transfer returns (0, 0), which means that there is only one "
+        "priority.",
         answer=(0, 0),
     ),
     *_refused(

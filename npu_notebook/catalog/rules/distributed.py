@@ -6,7 +6,7 @@ _DEVICE_ID = at(None, "device_id")
 _REPLICAS = at(1, "device_ids", "devices") + at(2, "output_device", "index")
 _DATA_PARALLEL = "torch_npu's documentation lists DataParallel as unsupported. Prefer DistributedDataParallel."
 _UNBOUND = "On plain torch_npu leave device_id out: with it, gloo groups and a mesh's subgroups cannot be made."
-_INSIDE = "It is given devices that its class has already translated."
+_INSIDE = "Its devices are already translated by its class."
 _AVERAGE = (
     "torch_npu cannot average integers. They are summed and then divided, so an asynchronous call waits. "
     "In ported code, reduce with SUM and divide."
@@ -54,7 +54,7 @@ RULES = [
     Rule(
         "torch.distributed.get_backend",
         "special",
-        note="It gives hccl, which your own code finds equal to nccl.",
+        note="It returns hccl. In your own code, that compares equal to nccl.",
         porting=Porting(reported="never"),
     ),
     Rule("torch.distributed.Backend.NCCL", "keep", porting=Porting("backend")),
@@ -89,7 +89,12 @@ RULES = [
     ),
     *each("torch.distributed.pipelining", "PipelineStage build_stage", "translate", parameters=at(3)),
     Rule("torch.distributed.pipelining.Pipe.build_stage", "translate", parameters=at(1)),
-    Rule("torch.distributed.nn.RemoteModule", "keep", "approximate", "A remote device is not translated: name it npu."),
+    Rule(
+        "torch.distributed.nn.RemoteModule",
+        "keep",
+        "approximate",
+        "A remote device is not translated. Write npu in its name.",
+    ),
     Rule(
         "torch.distributed.rpc.*",
         "keep",

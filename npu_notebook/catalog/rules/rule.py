@@ -7,10 +7,10 @@ Status = Literal["exact", "approximate", "ignored", "unsupported"]
 STATUSES: tuple[Status, ...] = ("unsupported", "approximate", "ignored", "exact")
 """In order of the attention they need."""
 MEANINGS: dict[Status, str] = {
-    "exact": "It means the same on Ascend.",
-    "approximate": "It runs on Ascend, but does not mean quite the same.",
+    "exact": "It does the same on Ascend.",
+    "approximate": "It runs on Ascend, but does not do exactly the same.",
     "ignored": "It is harmless, and has no effect on Ascend.",
-    "unsupported": "Ascend has nothing to translate it to.",
+    "unsupported": "Ascend has no equivalent.",
 }
 
 Action = Literal["translate", "redirect", "answer", "refuse", "special", "keep"]

@@ -23,7 +23,7 @@ _LAYERS = """
 _CPU_STORAGES = " ".join(
     f"{kind}Storage" for kind in ("Bool", "Byte", "Char", "Double", "Float", "Int", "Long", "Short")
 )
-_PASSES_ON = "It hands the device to a function that is translated."
+_PASSES_ON = "It passes the device to a function that is translated."
 CHANNELS_LAST = (
     "torch_npu refuses channels_last and channels_last_3d, which are only a speed hint. "
     "NPU tensors stay contiguous, with the same values."
@@ -39,7 +39,11 @@ RULES = [
     Rule("torch.get_device_module", "special", parameters=at(0)),
     Rule("torch.channels_last", "special", "ignored", CHANNELS_LAST, porting=Porting(reported="never")),
     Rule("torch.device", "keep", note="The device stays a CUDA device, and is translated where it is used."),
-    Rule("torch.device.__eq__", "keep", note="In your own code, an NPU device and its name also equal CUDA's."),
+    Rule(
+        "torch.device.__eq__",
+        "keep",
+        note="In your own code, an NPU device or its name also compares equal to the CUDA one.",
+    ),
     Rule("torch.device.__enter__", "translate", parameters=at(0), patched_at="torch.utils._device.DeviceContext"),
     Rule("torch.set_default_device", "special", parameters=at(0)),
     Rule(

@@ -69,11 +69,16 @@ RULES = [
         "torch.autograd.profiler.emit_nvtx",
         "special",
         "ignored",
-        "For NVIDIA's profilers. Use torch_npu.profiler.",
+        "This is for NVIDIA's profilers. Use torch_npu.profiler.",
         porting=Porting("remove"),
     ),
     Rule("torch.autograd.profiler_util.Kernel", "translate", parameters=at(1, holds="device_type")),
-    *each("torch.autograd.profiler", "FunctionEvent FunctionEvent.*", "keep", note="A record of what has already run."),
+    *each(
+        "torch.autograd.profiler",
+        "FunctionEvent FunctionEvent.*",
+        "keep",
+        note="This only records what has already run.",
+    ),
     *each(
         "torch.utils.cpp_extension",
         "load load_inline",
@@ -99,7 +104,7 @@ RULES = [
         at(0, "device_types", "devices"),
         patched_at="torch._library.custom_ops.CustomOpDef.register_kernel",
     ),
-    Rule("torch.cpu.*", "keep", note="The CPU's own module, which ignores the device."),
+    Rule("torch.cpu.*", "keep", note="This is the CPU's own module, which ignores the device."),
     Rule("torch.multiprocessing.reductions.*", "keep", note="It rebuilds what another process sent."),
     Rule("torch.fx.*", "keep", note="A traced graph's calls are translated when it runs."),
 ]

@@ -22,7 +22,7 @@ _HF32 = {
     ),
 }
 _HF32_NOTE = "The chip rounds the inputs to HF32 here. For float32's precision, set `torch.npu.{}.allow_hf32 = False`."
-_TANH_NOTE = "The result is gelu's tanh form, which torch_npu computes whatever `approximate` says."
+_TANH_NOTE = "The result is gelu's tanh form. torch_npu always computes that form, and ignores `approximate`."
 _DEFAULTS = Thresholds(None)
 
 
@@ -53,7 +53,9 @@ def _hf32(difference: Difference, chip: Chip | None) -> Judgement | None:
     verdict = _DEFAULTS.verdict("float16", difference.errors.max_rel)
     if verdict == "pass" or _as_far_off(difference, **_in_hf32(difference.replay)):
         return Judgement("pass", difference.errors, _HF32_NOTE.format(switch))
-    return Judgement(verdict, difference.errors, f"More than HF32 explains. {_HF32_NOTE.format(switch)}")
+    return Judgement(
+        verdict, difference.errors, f"The error is larger than HF32 can explain. {_HF32_NOTE.format(switch)}"
+    )
 
 
 def _in_hf32(replay: Replay) -> dict[str, torch.Tensor]:
@@ -68,7 +70,7 @@ def _in_hf32(replay: Replay) -> dict[str, torch.Tensor]:
 def _cancellation(difference: Difference, chip: Chip | None) -> Judgement | None:
     """A sum that cancels loses its digits on any device. The CPU's error at the same precision shows that."""
     if _as_far_off(difference):
-        return Judgement("pass", difference.errors, "The CPU is as far off in this dtype.")
+        return Judgement("pass", difference.errors, "The CPU has a similar error in this dtype.")
     return None
 
 
@@ -91,7 +93,7 @@ def _tanh_gelu(difference: Difference, chip: Chip | None) -> Judgement | None:
 def _tied_indices(difference: Difference, chip: Chip | None) -> Judgement | None:
     if difference.got.is_floating_point() or difference.got.is_complex() or len(difference.replay.results) == 1:
         return None
-    return Judgement("warn", difference.errors, "Indices may differ where values tie.")
+    return Judgement("warn", difference.errors, "Indices may differ where values are equal.")
 
 
 def _tied_maxima(difference: Difference, chip: Chip | None) -> Judgement | None:
@@ -105,7 +107,9 @@ def _tied_maxima(difference: Difference, chip: Chip | None) -> Judgement | None:
         for gradient in (difference.got, difference.want)
     ]
     if _agree(got, want, difference):
-        return Judgement("warn", difference.errors, "The gradient may go to another element where maxima tie.")
+        return Judgement(
+            "warn", difference.errors, "The gradient may go to another element where several maxima are equal."
+        )
     return None
 
 

@@ -24,7 +24,7 @@ from npu_notebook.diagnostics.compare.ranges import Ranges, judge_integer_cast, 
 from npu_notebook.diagnostics.compare.replay import FROM_DATA, Replay, plan_of
 from npu_notebook.diagnostics.watching import Watcher, backward_step, is_on_npu, tensors_in
 
-_RANDOM = Judgement("pass", UNMEASURED, "Random, so it is checked only for NaN and Inf.")
+_RANDOM = Judgement("pass", UNMEASURED, "This operator is random, so it is checked only for NaN and Inf.")
 _SCRATCH_ELEMENTS = 1 << 22
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
@@ -131,7 +131,9 @@ class Checker(Watcher):
             return self._judge(replay, index, got, want.reshape(got.shape))
         if index > 0:  # a chip keeps something else there for backward, such as max pooling's bit mask
             return None
-        return Judgement("fail", UNMEASURED, f"The shape is {tuple(got.shape)}, and the CPU's {tuple(want.shape)}.")
+        return Judgement(
+            "fail", UNMEASURED, f"The shape is {tuple(got.shape)}, but on the CPU it is {tuple(want.shape)}."
+        )
 
     def _judge(self, replay: Replay, index: int, got: torch.Tensor, want: torch.Tensor) -> Judgement:
         if replay.plan.casts and (judgement := judge_integer_cast(replay, got.dtype)):

@@ -34,7 +34,7 @@ class Ranges:
         if got.isinf().any() and not (given_inf or may_have_nan):
             return self._failure("Inf appears here, from finite inputs.", got, want)
         if not _alike_where_not_finite(got, want):
-            return self._failure("NaN or Inf are not where the CPU has them.", got, want)
+            return self._failure("The positions of NaN or Inf differ from those in the CPU's result.", got, want)
         if has_nan and given_nan:
             return _passed_on("NaN", got, want)
         if got.isposinf().any() and not self._inf_is_meant and any(tensor.isposinf().any() for tensor in tensors):

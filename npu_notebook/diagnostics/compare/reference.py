@@ -101,7 +101,7 @@ def compare_reference(
         coarser = min(got, want, key=torch.Tensor.element_size)
         verdict = limits.verdict(dtype_name(coarser.dtype), errors.max_rel)
         if not torch.equal(got.isfinite(), want.isfinite()):
-            verdict, note = "fail", f"NaN or Inf are not where the reference has them. {note}".strip()
+            verdict, note = "fail", f"The positions of NaN or Inf differ from those in the reference. {note}".strip()
         elif verdict == "pass" and got.isnan().any():
             verdict, note = "warn", f"Both hold NaN, so only the finite values are compared. {note}".strip()
         rows.append((name, kind, dtype_name(got.dtype), *errors, verdict, note))

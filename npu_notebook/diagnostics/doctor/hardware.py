@@ -112,5 +112,5 @@ def visible_devices(machine: Machine) -> Check:
     if visible and visible == wanted:
         return Check("ok", f"{MASK}={mask}")
     usable = ",".join(str(number) for number in wanted if number < present)
-    found = f"{MASK}={mask!r} leaves {len(visible)} visible: ids must exist and ascend, with no spaces"
+    found = f"{MASK}={mask!r} leaves {len(visible)} visible: ids must exist and be in increasing order, with no spaces"
     return Check("fail", found, f"`export {MASK}={usable}`" if usable and "-" not in mask else f"`unset {MASK}`")

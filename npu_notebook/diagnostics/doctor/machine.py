@@ -92,7 +92,7 @@ class Machine:
     def lacks(self, found: str, fix: str) -> Check:
         """Something that an Ascend machine usually has is missing. It is a failure unless the chip works anyway."""
         if self.chip_works:
-            return Check("warn", f"{found}, though a first tensor works", fix)
+            return Check("warn", f"{found}, but computing a first tensor works", fix)
         return Check("fail", found, fix)
 
     def install(self, *packages: str) -> str:

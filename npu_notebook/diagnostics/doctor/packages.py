@@ -93,7 +93,7 @@ def cuda_only(machine: Machine) -> Check:
     advice = " ".join(dict.fromkeys(package.alternative for package in found.values()))
     if machine.is_ascend:
         advice = f"`{PIP} uninstall {' '.join(sorted(found))}`. {advice}"
-    return Check("warn", f"{', '.join(sorted(found))}: no use on Ascend", advice)
+    return Check("warn", f"{', '.join(sorted(found))}: not usable on Ascend", advice)
 
 
 def triton(machine: Machine) -> Check:
@@ -104,7 +104,7 @@ def triton(machine: Machine) -> Check:
             if ascend
             else Check("skip", "not installed; torch.compile needs triton-ascend")
         )
-    found = f"stock triton {stock} {'has overwritten' if ascend else 'is there in place of'} triton-ascend"
+    found = f"standard triton {stock} {'has overwritten' if ascend else 'is installed instead of'} triton-ascend"
     return Check("warn", found, f"`{PIP} uninstall -y triton triton-ascend && {machine.install('triton-ascend')}`")
 
 

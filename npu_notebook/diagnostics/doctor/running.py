@@ -39,7 +39,11 @@ def first_tensor(machine: Machine) -> Check:
 
 
 def new_thread(machine: Machine) -> Check:
-    return _tensor(machine, "thread") if "main" in machine.probe.facts else Check("skip", "there was no first tensor")
+    return (
+        _tensor(machine, "thread")
+        if "main" in machine.probe.facts
+        else Check("skip", "the first tensor could not be computed")
+    )
 
 
 def _tensor(machine: Machine, step: str) -> Check:
@@ -72,5 +76,5 @@ def compiler(machine: Machine) -> Check:
     except OSError:
         found = f"{command[0]} was not found, and the emulator needs it"
     if machine.chip_works:
-        return Check("skip", f"{found}; the chip does not")
+        return Check("skip", f"{found}; the chip does not need it")
     return Check("warn" if machine.version_of("torch_npu") else "fail", found, INSTALL_COMPILER)

@@ -31,7 +31,10 @@ def environment(machine: Machine) -> Check:
     if not problems:
         return Check("ok", "sourced")
     script = shlex.quote(str(machine.set_env or machine.cann_home / "set_env.sh"))
-    fix = f"`source {script}` before Python starts. A running kernel cannot: `npu-notebook doctor --install-kernel`."
+    fix = (
+        f"Run `source {script}` before Python starts. For Jupyter, `npu-notebook doctor --install-kernel` adds a "
+        "kernel that does this."
+    )
     return machine.lacks(f"not sourced: {', '.join(problems)}", fix)
 
 
@@ -46,7 +49,8 @@ def kernels(machine: Machine) -> Check:
     renamed = numbers(machine.cann_version or "") >= (8, 5)
     package = "Ascend-cann-*-ops_*.run" if renamed else "Ascend-cann-kernels-*.run"
     return machine.lacks(
-        "no compiled kernels", f"Download this chip's from hiascend.com, then `./{package} --install`."
+        "no compiled kernels",
+        f"Download the package for this chip from hiascend.com, then run `./{package} --install`.",
     )
 
 
@@ -56,7 +60,7 @@ def version(machine: Machine) -> Check:
         return Check("skip", "torch_npu's or CANN's version is not known")
     found, fits = f"CANN {cann_version} with torch_npu {installed}", compatible(cann_version, installed)
     if fits is None:
-        return Check("skip", f"{found}: the pair is not in the table, so it is unknown, not wrong")
+        return Check("skip", f"{found}: this pair is not in Huawei's tables, so it is unknown whether it works")
     if fits:
         return Check("ok", found)
     return machine.lacks(f"{found}, which was released for CANN {cann_for(installed)}", machine.torch_fix())

@@ -28,7 +28,8 @@ def savings(usage: Usage) -> tuple[Saving, ...]:
         ),
         "batch size": (
             (kinds["activation"] + model.get("backward", 0)) // 2,
-            "Halve the batch or its length. In training, accumulate gradients.",
+            "Halve the batch size or the sequence length. In training, use gradient accumulation to keep the total "
+            "batch size.",
         ),
         "bfloat16": (model["float32"] // 2, "Keep parameters and their state in bfloat16, not float32."),
         "sharding": (

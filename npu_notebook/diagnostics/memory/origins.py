@@ -37,7 +37,7 @@ class Origin(NamedTuple):
 
 
 EARLIER = Origin(Place(None, "", 0, "(made before the recording)"), "", "other")
-UNTRACED = Origin(Place(None, "", 0, "(rounding, and blocks that the record lacks)"), "", "other")
+UNTRACED = Origin(Place(None, "", 0, "(rounding, and blocks that were not recorded)"), "", "other")
 _NO_LINE = Place(None, "", 0, "(made by a library's own thread)")
 
 

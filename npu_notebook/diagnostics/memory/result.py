@@ -101,7 +101,7 @@ class MemoryResult:
             usages = tuple(map(Usage.from_json, fields["usages"]))
             return cls(usages, tuple(Guess(**guess) for guess in fields["guesses"]))
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"This is no memory report of this version of npu_notebook ({error}).") from None
+            raise InputError(f"This is not a memory report from this version of npu_notebook ({error}).") from None
 
     def __repr__(self) -> str:
         if (usage := self.fullest) is None:

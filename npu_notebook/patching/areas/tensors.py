@@ -152,7 +152,7 @@ def pin_nothing(journal: Journal) -> None:
     """For the cpu backend, where torch has no accelerator to pin memory for."""
 
     def pin_memory(self: Any, device: Any = None) -> Any:
-        record(RULES["torch.Tensor.pin_memory"], "", "cuda", "", "ignored", "The cpu backend pins nothing.")
+        record(RULES["torch.Tensor.pin_memory"], "", "cuda", "", "ignored", "The cpu backend does not pin memory.")
         return self
 
     journal.set(torch.Tensor, "pin_memory", pin_memory)

@@ -24,9 +24,8 @@ from npu_notebook.state import state
 
 _SERVED = "npu_notebook's substitute is used, on torch_npu's fused operators."
 _OWN_PATH = (
-    "The import is optional here, so the program keeps the path that it has without the package. To use "
-    "npu_notebook's substitute, run `import {}` first. That works if the substitute has every name that this "
-    "file uses."
+    "The import is optional here, so the program runs as it does without the package. To use npu_notebook's "
+    "substitute, run `import {}` first. That works if the substitute has every name that this file uses."
 )
 
 
@@ -132,7 +131,7 @@ def _record_unserved(name: str, is_survived: bool = False) -> None:
         return
     rule = Rule(f"import {name}", "keep", "unsupported", package.alternative)
     if is_survived:
-        record(rule, "", name, "", "ignored", f"The import fails, and the program carries on without it. {rule.note}")
+        record(rule, "", name, "", "ignored", f"The import fails, and the program continues without it. {rule.note}")
     else:
         record(rule, "", name, "")
 

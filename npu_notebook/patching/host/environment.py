@@ -134,7 +134,9 @@ class _Mirror:
         if not self.backend.emulated or ids[-1] < present:
             return mask, difference
         fitted = ",".join(map(str, range(min(len(ids), present))))
-        return fitted, f"Renumbered, because there is no device {ids[-1]} here. To emulate it, use --devices."
+        return fitted, (
+            f"The ids were renumbered, because there is no device {ids[-1]} here. To emulate it, use --devices."
+        )
 
     def write(self, name: str, value: str | None) -> None:
         self.written[name] = value
@@ -172,9 +174,9 @@ def _too_late(variable: Variable) -> str:
     if state.registered is None:
         return ""
     if state.registered.module.is_initialized():
-        return "The NPU is already initialised, so this reaches only child processes. Set it earlier."
+        return "The NPU is already initialised, so this affects only child processes. Set it earlier."
     if variable is VISIBLE_DEVICES and keeps_first_device_count():
         return (
-            "This torch_npu has already counted its devices, so this reaches only child processes. Set it before `on`."
+            "This torch_npu has already counted its devices, so this affects only child processes. Set it before `on`."
         )
     return ""

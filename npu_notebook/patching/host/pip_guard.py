@@ -31,10 +31,10 @@ def guard_torch(command: str) -> None:
         tool, *_, verb = command[found.start : found.name_end].split()
         if reason := _why_it_replaces_torch(tool, verb, context.expand_all(words_of(found)), context):
             can_hold = verb == "install" and tool.startswith(("pip", "uv"))
-            fix = f"Add torch=={torch.__version__} to the line, or drop the package. " if can_hold else ""
+            fix = f"Add torch=={torch.__version__} to the line, or remove the package from it. " if can_hold else ""
             note = (
                 f"Not run: {reason}. torch_npu works only with the torch that is installed ({torch.__version__}). "
-                f"{fix}To insist, end the line with {IGNORE_MARK}"
+                f"{fix}To run it anyway, end the line with {IGNORE_MARK}"
             )
             record(_RULE, "", found.arguments.strip(), "", note=note)
             raise UsageError(note)

@@ -23,7 +23,7 @@ from npu_notebook.patching.host.nvidia_smi import report
 from npu_notebook.patching.host.pip_guard import guard_torch, words_of
 from npu_notebook.state import state
 
-_SMI_RULE = Rule("nvidia-smi", "special", "approximate", f"Shows the NPUs in its place. {NVIDIA_SMI_ADVICE}")
+_SMI_RULE = Rule("nvidia-smi", "special", "approximate", f"The NPUs are shown instead. {NVIDIA_SMI_ADVICE}")
 
 
 def install(journal: Journal) -> None:

@@ -10,7 +10,7 @@ from npu_notebook.import_hooks import Find, add_hook
 from npu_notebook.journal import Journal
 
 _PACKAGE, _NAME = "torch_npu.contrib", "transfer_to_npu"
-_RULE = Rule(f"import {_NAME}", "keep", "ignored", "npu_notebook's transfer is on, and takes its place.")
+_RULE = Rule(f"import {_NAME}", "keep", "ignored", "npu_notebook's transfer is on, so this import does nothing.")
 
 
 def install(journal: Journal) -> None:

@@ -11,7 +11,10 @@ _ON = (
     "Shapes only: large tensors have no values, so losses and other results mean nothing, and no weights are saved. "
     "Memory and the chip's limits are checked at the true size."
 )
-_LEFT_OVER = "Some tensors from shapes only are still alive. They have no values: make them again, or restart."
+_LEFT_OVER = (
+    "Some tensors that were made with shapes only still exist. They have no values, so make them again, or restart "
+    "the kernel."
+)
 
 _guards = Journal()
 """These outlast `off` while a tensor without values is alive, or saving it would replace real weights."""

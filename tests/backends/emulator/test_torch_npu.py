@@ -160,7 +160,7 @@ def test_an_operator_without_a_backward_passes_no_gradient():
 
 
 def test_an_option_that_the_emulator_lacks_is_refused():
-    with pytest.raises(NotImplementedError, match=r"has no act_type\. The real one has"):
+    with pytest.raises(NotImplementedError, match=r"has no act_type\. The real operator supports"):
         torch.ops.npu.npu_grouped_matmul([randn(2, 3)], [randn(3, 4)], act_type=1)
 
 

@@ -44,7 +44,7 @@ def test_a_refusal_says_what_to_write_and_what_it_rests_on():
     double(2, 2).mm(double(2, 2))
     [(note,)] = logged("note")
     assert "Use float32" in note
-    assert "This rests on" in note
+    assert "This is based on" in note
 
 
 @pytest.mark.emulate

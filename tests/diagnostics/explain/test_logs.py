@@ -109,7 +109,7 @@ LOGS = {
     "unordered devices": (
         "+ export ASCEND_RT_VISIBLE_DEVICES=3,2\nRuntimeError: No NPUs are available",
         "visible-devices",
-        ["ascend"],
+        ["increasing order"],
     ),
     "ordered devices": ("+ export ASCEND_RT_VISIBLE_DEVICES=2,10\nRuntimeError: No NPUs are available", "no-device", []),
     "unordered devices that were not the cause": (

@@ -73,7 +73,7 @@ def test_weights_without_values_are_still_not_saved_after_off():
         model = torch.nn.Linear(512, 512)
     torch.save(model, "run/model.pt")
     assert Path("run/model.pt").read_bytes() == REAL
-    assert "still alive" in npu_notebook.enable().notes[0]
+    assert "still exist" in npu_notebook.enable().notes[0]
 
 
 def test_real_values_are_saved_whole_to_a_new_file():

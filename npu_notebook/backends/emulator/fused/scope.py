@@ -60,7 +60,9 @@ def lacking(names: str, **defaults: Any) -> Callable[[F], F]:
 
 def refuse(operator: str, **is_used: bool) -> None:
     if names := [name for name, used in is_used.items() if used]:
-        raise NotImplementedError(f"The emulator's {operator} has no {' and no '.join(names)}. The real one has.")
+        raise NotImplementedError(
+            f"The emulator's {operator} has no {' and no '.join(names)}. The real operator supports that."
+        )
 
 
 def without_backward(function: F) -> F:
