@@ -31,7 +31,7 @@ Progress = Callable[[int, int], None]
 """Given how many files are done, and how many there are."""
 _CUT = (
     f"The files that depend on each other have more than {MAX_GROUP_BYTES // MIB} MiB of code, so they were read in "
-    "parts. This file starts one. A device's name that passes from one part to another was not followed."
+    "parts. A new part starts at this file. The scan does not follow a device's name from one part to another."
 )
 
 

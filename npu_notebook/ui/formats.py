@@ -63,7 +63,7 @@ def format_of(path: str | os.PathLike[str]) -> str:
     """The format that a file's name asks for. Call it before long work, so that a wrong name costs nothing."""
     path = Path(path).expanduser()
     if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"Cannot tell a format from the name {str(path)!r}. End it in .csv, .json or .html.")
+        raise InputError(f"Cannot tell the format from the name {str(path)!r}. It must end in .csv, .json or .html.")
     if not os.path.isdir(path.parent):
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it, or choose another path.")
     return SUFFIXES[path.suffix.lower()]

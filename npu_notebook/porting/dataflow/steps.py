@@ -20,9 +20,9 @@ class Destination(enum.Enum):
     BACKEND = "torch takes it as a distributed backend"
     LIBRARY = "code that was not scanned takes it as a device"
     NEIGHBOUR = "a module of the project that was not scanned takes it"
-    FOREIGN = "a library that has no NPU path takes it"
+    FOREIGN = "a library that has no NPU support takes it"
     PATH = "it becomes part of a path or a name"
-    UNSEEN = "it goes where the scanned files do not show"
+    UNSEEN = "the scanned files do not show where it goes"
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and these are looked up very often
 

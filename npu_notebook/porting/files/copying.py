@@ -55,7 +55,9 @@ def backups(writes: Sequence[Write], folder: Path) -> list[Write]:
     replaced = [write.target for write in writes if os.path.lexists(write.target) and not _changes_nothing(write)]
     for target in replaced:
         if target.is_dir() and not target.is_symlink():
-            raise InputError(f"{target} is a folder, where a file must go. No file was written. Choose another --out.")
+            raise InputError(
+                f"{target} is a folder, but a file must be written there. No file was written. Choose another --out."
+            )
     places = (folder / KEPT_FOLDER / str(number) for number in itertools.count(1))
     place = next(each for each in places if not os.path.lexists(each))
     return [Write(place / os.path.relpath(target, folder), target) for target in replaced]

@@ -105,7 +105,9 @@ def notebook(name: str, data: bytes) -> Document:
             f"It is not {encoding} text ({error.reason} at byte {error.start}). Save it as UTF-8."
         ) from None
     except ValueError as error:
-        raise InputError(f"It is not valid JSON ({error}). Look for a merge conflict or a cut-off end.") from error
+        raise InputError(
+            f"It is not valid JSON ({error}). Look for a merge conflict or check whether the file is incomplete."
+        ) from error
     except (AttributeError, KeyError, TypeError) as error:
         raise InputError("It is JSON, but not a notebook of format 3 or 4. Save it again from Jupyter.") from error
     if sum(len(cell.text) for cell in cells) > MAX_CODE_BYTES:

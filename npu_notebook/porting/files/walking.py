@@ -73,7 +73,9 @@ def _walk(
     is_ignored: bool = False,
 ) -> None:
     if depth > MAX_FOLDER_DEPTH:
-        listing.unreadable[folder] = f"It lies deeper than the limit of {MAX_FOLDER_DEPTH} folders. Scan it by itself."
+        listing.unreadable[folder] = (
+            f"It is nested deeper than the limit of {MAX_FOLDER_DEPTH} folders. Scan it by itself."
+        )
         return
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)

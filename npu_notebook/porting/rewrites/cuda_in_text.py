@@ -12,9 +12,11 @@ from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import argument, last_name, string
 from npu_notebook.porting.program import Program
 
-_BY_NAME = "This reaches CUDA by a name in a string. If the object is torch's, write npu."
-_RENAMED = "This reaches CUDA by a name in a string. The object is taken to be torch's."
-_OUT_OF_MEMORY = "The message says NPU here. Catch torch.OutOfMemoryError, or look for 'out of memory'."
+_BY_NAME = "This looks up a CUDA attribute by a name in a string. If the object is torch's, write npu."
+_RENAMED = "This looks up a CUDA attribute by a name in a string. The edit assumes that the object is torch's."
+_OUT_OF_MEMORY = (
+    "On Ascend, the error message says NPU instead of CUDA. Catch torch.OutOfMemoryError, or look for 'out of memory'."
+)
 _COMMANDS = {"Popen", "call", "check_call", "check_output", "getoutput", "popen", "run", "system"}
 
 

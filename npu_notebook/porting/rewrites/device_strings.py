@@ -13,10 +13,15 @@ from npu_notebook.porting.parsing.index import is_simple, last_name, string
 from npu_notebook.porting.program import Program
 
 UNSURE = "This may be a device, but its use is not in the scanned files. If it is one, write npu."
-FOREIGN = "The library that takes this has no NPU path. Give it the CPU, or find its Ascend counterpart."
-LIKELY = "It looks like a device, but the scanned files do not show torch taking it."
+FOREIGN = (
+    "The library that receives this has no NPU support. Give it the CPU, or find an equivalent library for Ascend."
+)
+LIKELY = "It looks like a device, but the scanned files do not show that it is passed to torch."
 _BY_HAND = "This names CUDA in a form that must be changed by hand."
-_EITHER = "The value that this checks can come from outside the code, so both spellings pass."
+_EITHER = (
+    "The value that this checks can come from outside the code, so the check now accepts both the CUDA name and the "
+    "Ascend name."
+)
 _OUTSIDE = "This value can also be given from outside the code. Give Ascend's name there too."
 _KEY = "A device is looked up in this table, so its key changes too."
 _UNSEEN_KEY = "This table's use is not in the scanned files. If a device is looked up in it, add an entry for npu."

@@ -9,9 +9,17 @@ from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.program import Program
 
 _POSITIONS_IN_CUDA = (len("cuda"), len("cuda:"))
-_SLICED = "This counts on `cuda` having four letters, and `npu` has three. Use .type and .index of a torch.device."
-_IN_A_PATH = "The device's name becomes part of a path or a name, which will now say npu. Check what has that name."
-_FOREIGN = "This now says npu, and the library that takes it has no NPU path. Give it the CPU, or keep the transfer on."
+_SLICED = (
+    "This assumes that the name has four letters, like `cuda`, but `npu` has three. Use .type and .index of a "
+    "torch.device."
+)
+_IN_A_PATH = (
+    "The device's name becomes part of a path or a name, which will now say npu. Check the files or keys that use the "
+    "old name."
+)
+_FOREIGN = (
+    "This now says npu, and the library that receives it has no NPU support. Give it the CPU, or keep the transfer on."
+)
 _NEIGHBOUR = "This now says npu, and goes to a file that was not scanned. Port the whole folder at once."
 _OUTSIDE = "This device or backend comes from outside the scanned files. Give npu or hccl there."
 

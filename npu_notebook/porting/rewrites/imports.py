@@ -47,7 +47,7 @@ def _cuda_only(program: Program, statement: ast.Import | ast.ImportFrom, package
     missing = _not_provided(program, statement, package) if known and known.substitute else None
     need = _need(program, statement)
     if need == "optional" or (need == "needed" and missing != []):
-        note = f"It is optional here: check the path that runs without it. {advice}"
+        note = f"It is optional here. Check the code that runs without it. {advice}"
         # Under the transfer too, the program took its own path.
         return program.finding(statement, rule, "approximate", note, action="review" if missing is None else "none")
     if missing is None:

@@ -16,7 +16,7 @@ KERNEL = RULES["torch.utils.cpp_extension.load"].note
 _CUDA_SOURCE = re.compile(r"__global__\s+(?:static\s+)?void\b")
 _QUANTISED = CUDA_ONLY["bitsandbytes"].alternative
 _LIGHTNING = KNOW_ONLY_CUDA["lightning"].advice
-_TF32 = "transformers refuses tf32 without a GPU. Drop it, and set torch.npu.matmul.allow_hf32."
+_TF32 = "transformers refuses tf32 without a GPU. Remove it, and set torch.npu.matmul.allow_hf32."
 _FLASH_ATTENTION = "transformers runs this on torch_npu's fused attention, so it works on the NPU without flash-attn."
 
 

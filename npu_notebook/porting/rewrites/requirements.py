@@ -44,7 +44,7 @@ def problems_of_install(words: list[str]) -> Iterator[tuple[str, str]]:
     for word, name in zip(words, names, strict=True):
         is_known = any(fnmatch.fnmatch(name, each) for known in CUDA_ONLY.values() for each in known.distributions)
         if _CUDA_EXTRA.match(word) or (_CUDA_RUNTIME.fullmatch(name) and not is_known):
-            yield "cuda-requirement", "This brings CUDA's own libraries, which Ascend does not use. Leave it out."
+            yield "cuda-requirement", "This installs CUDA's libraries, which Ascend does not use. Remove it."
     if replaces_torch(words):
         yield "pip install", _REPLACES_TORCH
 

@@ -14,8 +14,10 @@ from npu_notebook.porting.rewrites.device_strings import FOREIGN, LIKELY, UNSURE
 from npu_notebook.porting.settings.reading import is_prose
 from npu_notebook.porting.settings.values import Setting
 
-_ONE_MACHINE = "A setting cannot ask which machine it is on. It now names Ascend: give the old value on a GPU."
-_RECORD = "This file looks like the record of a run, so it is left as it is. If it is read as settings, write npu."
+_ONE_MACHINE = (
+    "A settings file cannot detect the machine, so this value is now for Ascend. On a GPU, use the old value."
+)
+_RECORD = "This file looks like the record of a run, so it is not changed. If it is read as settings, write npu."
 _IN_TEXT = "This string holds a setting or code that names CUDA. If it is parsed or run, write npu in it."
 _RECORDS = {"log", "logs", "metrics", "output", "outputs", "result", "results", "runs", "wandb"}
 _SETTING_IN_TEXT = re.compile(r"""(?:device|backend)\w*["']? ?[:=] ?["']?(?:cuda|nccl)\b""", re.IGNORECASE)

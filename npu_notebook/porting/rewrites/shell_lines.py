@@ -43,9 +43,13 @@ def _loads_us(magic: Magic) -> bool:
 def _ours(program: Program, spot: Spot, magic: Magic, emulates: bool) -> Iterator[Finding]:
     rule = f"%{magic.name}"
     if magic.name == "npu_distributed":
-        yield program.finding(spot, rule, "approximate", "Without npu_notebook, run this cell as a script of torchrun.")
+        yield program.finding(
+            spot, rule, "approximate", "Without npu_notebook, save this cell as a script, and run it with torchrun."
+        )
     elif magic.assigned:
-        yield program.finding(spot, rule, "approximate", f"{_NOT_NEEDED} Remove this line, and what uses its value.")
+        yield program.finding(
+            spot, rule, "approximate", f"{_NOT_NEEDED} Remove this line, and the code that uses its value."
+        )
     elif emulates and magic.name != "npu_transfer":
         if magic.name == "npu_emulate":
             note = "On a chip, remove this line and npu_notebook's other magics."

@@ -14,7 +14,7 @@ from npu_notebook.ui.markup import printable
 def format_of(path: str) -> str:
     suffix = Path(path).suffix.lower()
     if suffix not in (*formats.SUFFIXES, ".md"):
-        raise InputError(f"Cannot tell a format from the name {path!r}. End it in .html, .md, .json or .csv.")
+        raise InputError(f"Cannot tell the format from the name {path!r}. It must end in .html, .md, .json or .csv.")
     if suffix != ".md":
         return formats.format_of(path)
     if not os.path.isdir(folder := Path(path).expanduser().parent):

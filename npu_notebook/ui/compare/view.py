@@ -11,7 +11,7 @@ from npu_notebook.ui.tables import NOTE, SOURCE, WHERE, Column, Row, TableView
 if TYPE_CHECKING:
     import pandas
 
-_EMULATED = "The emulator uses the CPU's kernels: it shows overflow and NaN, not the chip's own errors."
+_EMULATED = "The emulator uses the CPU's kernels, so it shows overflow and NaN, but not the chip's own errors."
 _CLEAN_ROWS, _PROBLEM_ROWS = 5, 20
 
 
@@ -44,7 +44,7 @@ class CompareView(TableView):
         problems = counts["fail"] + counts["warn"]
         notices = [_EMULATED] if emulated else []
         if unchecked:
-            notices.append(f"The CPU could not repeat: {', '.join(unchecked)}.")
+            notices.append(f"Not checked, because the CPU could not repeat them: {', '.join(unchecked)}.")
         super().__init__(
             frame,
             title="Against the CPU" if by_operator else "Against the reference",
