@@ -1,7 +1,5 @@
 import pytest
 
-from tests.porting.cases import HEAD, STYLES, last_finding
-
 
 @pytest.mark.parametrize(
     "source",
@@ -9,11 +7,8 @@ from tests.porting.cases import HEAD, STYLES, last_finding
         pytest.param('print("CUDA out of memory"); "out of memory" in str(error)', id="other-messages"),
     ],
 )
-@pytest.mark.parametrize("style", STYLES)
-def test_other_code_is_left_alone(source, style, ported):
-    text, frame = ported(HEAD + source, style=style)
-    assert text == HEAD + source
-    assert frame.empty
+def test_other_code_is_left_alone(source, assert_left_alone):
+    assert_left_alone(source)
 
 
 @pytest.mark.parametrize(
@@ -26,7 +21,5 @@ def test_other_code_is_left_alone(source, style, ported):
         pytest.param('subprocess.run(["nvidia-smi", "-L"])', "nvidia-smi", "approximate", id="subprocess"),
     ],
 )
-def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, ported):
-    text, frame = ported(HEAD + source)
-    assert text == HEAD + source
-    assert last_finding(frame) == (rule, status, "review")
+def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, assert_reviewed):
+    assert_reviewed(source, rule, status)

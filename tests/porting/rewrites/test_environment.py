@@ -1,6 +1,6 @@
 import pytest
 
-from tests.porting.cases import HEAD, STYLES
+from tests.porting.cases import HEAD
 
 
 @pytest.mark.parametrize(
@@ -23,8 +23,5 @@ def test_cuda_is_rewritten(before, after, ported):
         pytest.param('label = "nccl"; print("CUDA_VISIBLE_DEVICES"); torch.amp.GradScaler("cpu")', id="only-mentioned"),
     ],
 )
-@pytest.mark.parametrize("style", STYLES)
-def test_other_code_is_left_alone(source, style, ported):
-    text, frame = ported(HEAD + source, style=style)
-    assert text == HEAD + source
-    assert frame.empty
+def test_other_code_is_left_alone(source, assert_left_alone):
+    assert_left_alone(source)

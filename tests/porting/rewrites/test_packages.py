@@ -1,7 +1,5 @@
 import pytest
 
-from tests.porting.cases import HEAD, STYLES, last_finding
-
 
 @pytest.mark.parametrize(
     "source",
@@ -12,11 +10,8 @@ from tests.porting.cases import HEAD, STYLES, last_finding
         ),
     ],
 )
-@pytest.mark.parametrize("style", STYLES)
-def test_other_code_is_left_alone(source, style, ported):
-    text, frame = ported(HEAD + source, style=style)
-    assert text == HEAD + source
-    assert frame.empty
+def test_other_code_is_left_alone(source, assert_left_alone):
+    assert_left_alone(source)
 
 
 @pytest.mark.parametrize(
@@ -27,7 +22,5 @@ def test_other_code_is_left_alone(source, style, ported):
         pytest.param("f(load_in_4bit=True)", "transformers.BitsAndBytesConfig", "unsupported", id="quantised-loading"),
     ],
 )
-def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, ported):
-    text, frame = ported(HEAD + source)
-    assert text == HEAD + source
-    assert last_finding(frame) == (rule, status, "review")
+def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, assert_reviewed):
+    assert_reviewed(source, rule, status)

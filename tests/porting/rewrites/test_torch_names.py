@@ -1,6 +1,6 @@
 import pytest
 
-from tests.porting.cases import HEAD, STYLES, last_finding
+from tests.porting.cases import HEAD
 
 
 @pytest.mark.parametrize(
@@ -54,11 +54,8 @@ def test_cuda_is_rewritten(before, after, ported):
         pytest.param("torch.UntypedStorage.pin_memory()", id="storage"),
     ],
 )
-@pytest.mark.parametrize("style", STYLES)
-def test_other_code_is_left_alone(source, style, ported):
-    text, frame = ported(HEAD + source, style=style)
-    assert text == HEAD + source
-    assert frame.empty
+def test_other_code_is_left_alone(source, assert_left_alone):
+    assert_left_alone(source)
 
 
 @pytest.mark.parametrize(
@@ -81,7 +78,5 @@ def test_other_code_is_left_alone(source, style, ported):
         ),
     ],
 )
-def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, ported):
-    text, frame = ported(HEAD + source)
-    assert text == HEAD + source
-    assert last_finding(frame) == (rule, status, "review")
+def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, assert_reviewed):
+    assert_reviewed(source, rule, status)
