@@ -14,7 +14,7 @@ from npu_notebook.porting.files.documents import Document
 from npu_notebook.porting.files.kinds import kind_of, lists_requirements
 from npu_notebook.porting.findings import Finding, excerpt, unreadable
 from npu_notebook.porting.logged_calls import Line, lines_of
-from npu_notebook.porting.parsing.syntax import Code
+from npu_notebook.porting.parsing.syntax import Code, parse_cells
 from npu_notebook.porting.program import Options, Program
 from npu_notebook.porting.project import Project
 from npu_notebook.porting.rewrites import REWRITES, requirements
@@ -108,7 +108,7 @@ def _programs(document: Document, analysis: Analysis, job: Job) -> Iterator[Prog
         note = f"Its kernel's language is {document.language}, so it is left alone."
         analysis.findings.append(Finding(name, None, None, "", "not-python", "ignored", note=note, action="none"))
         return
-    codes = [Code(cell, document.kind == "python") for cell in document.cells]
+    codes = parse_cells(document.cells, document.kind == "python")
     analysis.findings += [_unparsed(document, code) for code in codes if code.error]
     if job.for_port:
         analysis.findings += _failed(code for code in codes if code.cell.failed)
@@ -125,8 +125,8 @@ def _failed(codes: Iterable[Code]) -> Iterator[Finding]:
 
 
 def _not_ignored(program: Program, findings: Iterable[Finding]) -> Iterator[Finding]:
-    ignored = {code.cell.number: code.ignored_lines for code in program.codes}
-    return (finding for finding in findings if finding.line not in ignored[finding.cell])
+    codes = {code.cell.number: code for code in program.codes}
+    return (finding for finding in findings if finding.line not in codes[finding.cell].ignored_lines)
 
 
 def _unparsed(document: Document, code: Code) -> Finding:
@@ -154,4 +154,4 @@ def render(analysis: Analysis, accepted: Sequence[Finding]) -> Document:
 
 
 def _parse_errors(document: Document) -> int:
-    return sum(Code(cell).error is not None for cell in document.cells)
+    return sum(code.error is not None for code in parse_cells(document.cells))

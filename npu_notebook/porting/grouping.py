@@ -1,5 +1,6 @@
 """Divides the files into groups between which no value passes. It only searches text, so it may link too many."""
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -13,9 +14,11 @@ from npu_notebook.porting.files import documents
 from npu_notebook.porting.files.kinds import SETTINGS, lists_requirements
 from npu_notebook.porting.parsing.modules import ModuleFinder
 from npu_notebook.porting.settings.values import names_given
+from npu_notebook.porting.workers import map_on_cores
 
 MAX_GROUP_BYTES = 12 * documents.MIB
 """A group's syntax trees are in memory together."""
+_NOTEBOOKS_PER_MESSAGE = 64
 _OUTSIDE = "outside"
 """Stands for every launcher and settings file, since which code reads which is seldom written down."""
 
@@ -43,9 +46,11 @@ class Groups:
 
 def group_files(kinds: dict[Path, str]) -> Groups:
     result, texts = Groups(), {}
-    only_notebooks = all(path.suffix == ".ipynb" for path in kinds)
+    notebooks = [path for path in kinds if path.suffix.lower() == ".ipynb"]
+    read_code = functools.partial(_code_of_notebook, only_notebooks=len(notebooks) == len(kinds))
+    code = dict(zip(notebooks, map_on_cores(read_code, notebooks, _NOTEBOOKS_PER_MESSAGE), strict=True))
     for path, kind in kinds.items():
-        text = _text(path, only_notebooks) if kind not in ("kernel", "requirements") else ""
+        text = code[path] if path in code else _text(path, kind)
         if kind in (*SETTINGS, "shell"):
             result.given |= names_given(text or "")
             result.given |= {"argv"} if text and kind == "shell" and _NAMES_A_DEVICE.search(text) else set()
@@ -71,11 +76,19 @@ def group_files(kinds: dict[Path, str]) -> Groups:
     return result
 
 
-def _text(path: Path, only_notebooks: bool) -> str | None:
+def _text(path: Path, kind: str) -> str | None:
     """Good enough to search, whatever the encoding. None if it cannot be read, which the analysis then reports."""
+    if kind in ("kernel", "requirements"):
+        return ""
     try:
-        if path.suffix.lower() != ".ipynb":
-            return documents.read_bytes(path, documents.MAX_CODE_BYTES).replace(b"\0", b"").decode("utf-8", "replace")
+        return documents.read_bytes(path, documents.MAX_CODE_BYTES).replace(b"\0", b"").decode("utf-8", "replace")
+    except InputError:
+        return None
+
+
+def _code_of_notebook(path: Path, only_notebooks: bool) -> str | None:
+    """Among notebooks alone, only `%run` links one to another."""
+    try:
         data = documents.read_bytes(path, documents.MAX_NOTEBOOK_BYTES)
         if only_notebooks and (b"%" not in data or b"%run" not in data):
             return ""

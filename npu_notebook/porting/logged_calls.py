@@ -32,8 +32,12 @@ def lines_of(program: Program, findings: Sequence[Finding]) -> Iterator[Line]:
     edited = {finding.place for finding in findings if finding.edits}
     strings = program.project.strings
     reads = (
-        *program.nodes(ast.Name),
-        *program.nodes(ast.Attribute),
+        *(
+            node
+            for table in (program.names_read, program.attributes_read)
+            for nodes in table.values()
+            for node in nodes
+        ),
         *program.nodes(ast.Subscript),
         *program.nodes(ast.Call),
     )

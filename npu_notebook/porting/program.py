@@ -15,8 +15,9 @@ from npu_notebook.porting.dataflow.guards import Guards
 from npu_notebook.porting.edits import Edit, apply
 from npu_notebook.porting.findings import Action, Finding, Need, excerpt
 from npu_notebook.porting.parsing.index import Index, last_name
-from npu_notebook.porting.parsing.names import Names, Use, bound_name
+from npu_notebook.porting.parsing.names import Names, bound_name
 from npu_notebook.porting.parsing.syntax import Code
+from npu_notebook.porting.parsing.torch_uses import TorchUses
 
 if TYPE_CHECKING:
     from npu_notebook.porting.project import Project
@@ -58,8 +59,8 @@ class Program(Index):
         self._mentioned: dict[str, bool] = {}
 
     @functools.cached_property
-    def torch_uses(self) -> list[Use]:
-        return list(self.names.torch_uses(self.project.imports.names_from_project(self)))
+    def torch_uses(self) -> TorchUses:
+        return TorchUses(self.names, self.project.imports.names_from_project(self))
 
     @functools.cached_property
     def source(self) -> str:

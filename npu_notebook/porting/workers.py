@@ -14,23 +14,22 @@ from typing import TypeVar
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
-_TASKS_PER_MESSAGE = 16
 _MAX_WORKERS = 8
 # A syntax tree is many young objects, and collecting them at the usual rate takes a third of the time.
 _OBJECTS_PER_COLLECTION = 200_000
 
 
-def map_on_cores(work: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
+def map_on_cores(work: Callable[[Task], Result], tasks: Sequence[Task], per_message: int = 16) -> Iterator[Result]:
     """Workers are forked: a spawned one would run the caller's script again."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    workers = min(cores, _MAX_WORKERS, len(tasks) // (2 * _TASKS_PER_MESSAGE))
+    workers = min(cores, _MAX_WORKERS, len(tasks) // (2 * per_message))
     if workers < 2 or multiprocessing.current_process().daemon:
         with _rare_collections():
             yield from map(work, tasks)
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (os.getpid(),))
     try:
-        yield from pool.map(work, tasks, chunksize=_TASKS_PER_MESSAGE)
+        yield from pool.map(work, tasks, chunksize=per_message)
     finally:
         pool.shutdown(cancel_futures=True)
 

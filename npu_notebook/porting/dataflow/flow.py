@@ -128,15 +128,17 @@ class Flow:
         reads: dict[str, list[Any]] = defaultdict(list)
         for program in self.project.programs:
             renamed = {alias.asname: alias.name for alias in program.nodes(ast.alias) if alias.asname}
-            for attribute in program.nodes(ast.Attribute):
-                if type(attribute.ctx) is ast.Load:
-                    reads[attribute.attr].append(attribute)
+            for name, attributes in program.attributes_read.items():
+                reads[name] += attributes
             for item in program.nodes(ast.Subscript):
                 if type(item.ctx) is ast.Load and (key := string(item.slice)):
                     reads[key].append(item)
             for name, calls in program.calls.items():
+                if name not in _KEYED:
+                    reads[renamed.get(name, name)] += calls
+                    continue
                 for call in calls:
-                    slot = keyed_slot(call) if name in _KEYED else None
+                    slot = keyed_slot(call)
                     reads[slot.name if slot else renamed.get(name, name)].append(call)
         return reads
 

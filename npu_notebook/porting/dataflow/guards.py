@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _BUILD_OPTIONS = {"cuda_sources", "extra_cuda_cflags"}
 _EXTENSION_WORDS = {"cuda", "cu", "ext", "extension", "kernel", "kernels", "triton"}
+_NOT_EXTENSIONS = ("aten", "npu", "prims", "torchvision")
 _LEAVES = (ast.Return, ast.Raise, ast.Continue)
 
 
@@ -68,7 +69,7 @@ class Guards:
 
     @functools.cached_property
     def _mentions_npu(self) -> bool:
-        return "npu" in self.index.source.replace("nput", "")
+        return self.index.source.count("npu") > self.index.source.count("nput")
 
     def _chain(self, branch: Any) -> Iterator[Any]:
         """Every branch of the `if … elif …` that this one is part of."""
@@ -106,12 +107,11 @@ class Guards:
             for alias in self.index.nodes(ast.alias)
             if is_extension(name := self.names.imported(alias)) and not imports.is_python(self.index, name)
         }
-        uses = self.index.torch_uses if self.index.mentions("ops") or self.index.mentions("cpp_extension") else ()
-        for use in uses:
-            parts = use.api.split(".")
-            if parts[1:2] == ["ops"] and len(parts) > 2 and parts[2] not in ("aten", "npu", "prims", "torchvision"):
-                found.add(parts[2])
-        builders = [use.node for use in uses if use.api.startswith("torch.utils.cpp_extension.")]
+        uses = self.index.torch_uses
+        for api in uses.apis:
+            if api.startswith("torch.ops.") and (name := api.split(".")[2]) not in _NOT_EXTENSIONS:
+                found.add(name)
+        builders = [use.node for use in uses.where(lambda api: api.startswith("torch.utils.cpp_extension."))]
         builders += [keyword for keyword in self.index.nodes(ast.keyword) if keyword.arg in _BUILD_OPTIONS]
         for builder in builders:
             found.update(map(last_name, getattr(self.index.statement(builder), "targets", ())))

@@ -69,7 +69,7 @@ class Objects:
     def has_own_is_cuda(self) -> bool:
         project = self.project
         for program in (each for each in project.programs if "is_cuda" in each.source):
-            stored = (n for n in program.nodes(ast.Attribute) if n.attr == "is_cuda" and type(n.ctx) is ast.Store)
+            stored = (n for n in program.attributes_written if n.attr == "is_cuda" and type(n.ctx) is ast.Store)
             homes = (program.names.home(node, "is_cuda") for node in program.names.bindings.get("is_cuda", ()))
             if (
                 any(stored)

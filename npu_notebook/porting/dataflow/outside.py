@@ -101,7 +101,7 @@ class Outside:
             found.update(string(node.slice) for node in program.nodes(ast.Subscript) if type(node.ctx) is ast.Store)
             found.update(keyword.arg for call in program.calls.get("dict", ()) for keyword in call.keywords)
             found.update(last_name(node.target) for node in program.nodes(ast.AnnAssign) if node.value)
-            stored = (node for node in program.nodes(ast.Attribute) if type(node.ctx) is ast.Store)
+            stored = (node for node in program.attributes_written if type(node.ctx) is ast.Store)
             found.update(node.attr for node in stored if names_options(last_name(node.value)))
         return set(filter(None, found))
 

@@ -1,9 +1,9 @@
 """The nodes of the cells that share a namespace: by type, and each with its parent."""
 
 import ast
-import functools
+import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from npu_notebook.porting.parsing.syntax import Code
@@ -17,52 +17,91 @@ _CHILD_FIELDS = {
 }
 
 
+def _children(node: ast.AST) -> list[ast.AST]:
+    found = []
+    for field in _CHILD_FIELDS[type(node)]:
+        value = getattr(node, field)
+        if type(value) is list:
+            found += value
+        else:
+            found.append(value)
+    return [child for child in found if type(child) in _CHILD_FIELDS]
+
+
+_CHILDREN: dict[type, Callable[[Any], Sequence[ast.AST]]] = {
+    **dict.fromkeys(_CHILD_FIELDS, _children),
+    **dict.fromkeys((ast.Tuple, ast.List), operator.attrgetter("elts")),
+    **dict.fromkeys((ast.Expr, ast.keyword), lambda node: (node.value,)),
+    **dict.fromkeys((ast.Import, ast.ImportFrom), operator.attrgetter("names")),
+    ast.Module: operator.attrgetter("body"),
+    ast.BinOp: operator.attrgetter("left", "right"),
+    ast.Subscript: operator.attrgetter("value", "slice"),
+    ast.Assign: lambda node: (*node.targets, node.value),
+    ast.Return: lambda node: (node.value,) if node.value else (),
+    ast.arg: lambda node: (node.annotation,) if node.annotation else (),
+    ast.alias: lambda node: (),
+}
+"""The common kinds have a shorter way to the same answer."""
+
+
 class Index:
     def __init__(self, codes: Sequence[Code]) -> None:
         self.codes = codes
         self.parents: dict[ast.AST, Any] = {}
         self._by_type: dict[type, list[Any]] = defaultdict(list)
         self._codes = {code.tree: code for code in codes}
-        # A scan spends most of its own time in this loop; ast.walk takes five times as long. The commonest kinds of
-        # node come first, with their fields spelled out.
-        parents, by_type = self.parents, self._by_type
+        self.names_read: dict[str, list[ast.Name]] = defaultdict(list)
+        self.names_written: dict[str, list[Any]] = defaultdict(list)
+        self.attributes_read: dict[str, list[ast.Attribute]] = defaultdict(list)
+        self.attributes_written: list[ast.Attribute] = []
+        self.calls: dict[str, list[ast.Call]] = defaultdict(list)
+        """By the last name of the function."""
+        self.texts: list[Any] = []
+        """The string literals."""
+        self._walk()
+
+    def _walk(self) -> None:
+        """A scan spends most of its own time here, so each node is visited once, and the commonest kinds come first."""
+        parents, by_type, names_read, attributes_read = (
+            self.parents,
+            self._by_type,
+            self.names_read,
+            self.attributes_read,
+        )
+        name, constant, attribute, call, load = ast.Name, ast.Constant, ast.Attribute, ast.Call, ast.Load
         nodes: list[Any] = list(self._codes)
-        add, name, constant, attribute, call = nodes.append, ast.Name, ast.Constant, ast.Attribute, ast.Call
         for node in nodes:
             kind = type(node)
-            by_type[kind].append(node)
-            if kind is name or kind is constant:
-                continue
-            if kind is attribute:
-                parents[node.value] = node
-                add(node.value)
+            if kind is name:
+                (names_read if type(node.ctx) is load else self.names_written)[node.id].append(node)
+            elif kind is attribute:
+                (attributes_read[node.attr] if type(node.ctx) is load else self.attributes_written).append(node)
+                child = node.value
+                parents[child] = node
+                nodes.append(child)
+            elif kind is constant:
+                if type(node.value) is str:
+                    self.texts.append(node)
             elif kind is call:
-                for child in (node.func, *node.args, *node.keywords):
+                by_type[call].append(node)
+                function = node.func
+                self.calls[function.attr if type(function) is attribute else last_name(function)].append(node)
+                for child in (function, *node.args, *node.keywords):
                     parents[child] = node
-                    add(child)
+                    nodes.append(child)
             else:
-                for field in _CHILD_FIELDS[kind]:
-                    value = getattr(node, field)
-                    for child in value if type(value) is list else (value,):
-                        if type(child) in _CHILD_FIELDS:
-                            parents[child] = node
-                            add(child)
+                by_type[kind].append(node)
+                for child in _CHILDREN[kind](node):
+                    parents[child] = node
+                    nodes.append(child)
 
     def nodes(self, kind: type[Node]) -> list[Node]:
+        """Not for names, attributes and constants, which have tables of their own."""
         return self._by_type[kind]
 
-    @functools.cached_property
-    def calls(self) -> dict[str, list[ast.Call]]:
-        """By the last name of the function."""
-        found = defaultdict(list)
-        for call in self.nodes(ast.Call):
-            found[last_name(call.func)].append(call)
-        return dict(found)
-
-    @functools.cached_property
-    def texts(self) -> list[Any]:
-        """The string literals."""
-        return [node for node in self.nodes(ast.Constant) if type(node.value) is str]
+    def attributes(self, name: str) -> list[ast.Attribute]:
+        """Those of this name that are read."""
+        return self.attributes_read.get(name, [])
 
     def ancestors(self, node: ast.AST) -> Iterator[Any]:
         while node in self.parents:

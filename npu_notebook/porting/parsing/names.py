@@ -5,36 +5,15 @@ import bisect
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from npu_notebook.porting.parsing.index import Index
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 # A star import, or a cell that was not scanned, may have bound these.
-_CUSTOMARY = {"torch": "torch", "nn": "torch.nn", "dist": "torch.distributed", "os": "os"}
+CUSTOMARY = {"torch": "torch", "nn": "torch.nn", "dist": "torch.distributed", "os": "os"}
 MAX_ALIASES = 5
-
-
-class Use(NamedTuple):
-    """A dotted name that starts with an import."""
-
-    chain: tuple[Any, ...]
-    """The nodes of `a`, `a.b` and `a.b.c`."""
-    names: tuple[str, ...]
-    """What each of them stands for."""
-    binding: ast.AST | None
-
-    @property
-    def node(self) -> Any:
-        return self.chain[-1]
-
-    @property
-    def api(self) -> str:
-        return self.names[-1]
-
-    def cut(self, length: int) -> "Use":
-        return Use(self.chain[:length], self.names[:length], self.binding)
 
 
 class Names:
@@ -42,10 +21,7 @@ class Names:
         self.index = index
         self.through_project: Callable[[str, int], str | None] = lambda api, aliases: None
         """The torch name that a name from another scanned module stands for. `*.name` is one from a star import."""
-        self.reads: dict[str, list[ast.Name]] = defaultdict(list)
-        self.bindings: dict[str, list[Any]] = defaultdict(list)
-        for name in index.nodes(ast.Name):
-            (self.reads if type(name.ctx) is ast.Load else self.bindings)[name.id].append(name)
+        self.reads, self.bindings = index.names_read, index.names_written
         for parameter in index.nodes(ast.arg):
             self.bindings[parameter.arg].append(parameter)
         for alias in index.nodes(ast.alias):
@@ -79,7 +55,7 @@ class Names:
 
     def binding(self, node: ast.Name) -> Any:
         """The node that last bound the name, going by the order of the text."""
-        if (sole := self._sole_binding(node.id)) or node.id not in self.bindings:
+        if (sole := self.sole_binding(node.id)) or node.id not in self.bindings:
             return sole
         key = (node.id, self.home(node, node.id))
         if key not in self._in_order:
@@ -122,13 +98,13 @@ class Names:
     def bound_to(self, name: str, binding: ast.AST | None, aliases: int = 0) -> str | None:
         """The dotted name that a binding gives to `name`."""
         if binding is None:
-            return _CUSTOMARY.get(name) or self.through_project(f"*.{name}", aliases)
+            return CUSTOMARY.get(name) or self.through_project(f"*.{name}", aliases)
         if isinstance(binding, ast.alias):
             plain = isinstance(self.index.parents[binding], ast.Import) and not binding.asname
             return name if plain else self.imported(binding)
         if (value := self.assigned(binding)) and aliases < MAX_ALIASES:
             root = self.api(value, aliases + 1)
-            return root if root and _is_torch_module(root) else None
+            return root if root and is_torch_module(root) else None
         return None
 
     @functools.cached_property
@@ -136,30 +112,7 @@ class Names:
         """The top-level packages that are imported."""
         return {self.imported(alias).partition(".")[0] for alias in self.index.nodes(ast.alias)}
 
-    def torch_uses(self, other_roots: set[str]) -> Iterator[Use]:
-        """Every longest dotted name that leads into torch. `other_roots` may lead there through a scanned module."""
-        index = self.index
-        roots = {name for name, module in _CUSTOMARY.items() if _in_torch(module)} | other_roots
-        roots |= {bound_name(alias) for alias in index.nodes(ast.alias) if _in_torch(self.imported(alias))}
-        waiting = sorted(roots)
-        for root in waiting:
-            for name in self.reads.get(root, ()):
-                first: Any = name
-                while (api := self.api(first)) and not _in_torch(api) and type(index.parents[first]) is ast.Attribute:
-                    first = index.parents[first]
-                if not api or not _in_torch(api):
-                    continue
-                chain, names = [first], [api]
-                while isinstance(parent := index.parents[chain[-1]], ast.Attribute):
-                    chain.append(parent)
-                    names.append(f"{names[-1]}.{parent.attr}")
-                yield Use(tuple(chain), tuple(names), self.binding(name))
-                if isinstance(parent, ast.Assign) and _is_torch_module(names[-1]):
-                    aliases = {target.id for target in parent.targets if isinstance(target, ast.Name)} - roots
-                    roots |= aliases
-                    waiting += sorted(aliases)
-
-    def _sole_binding(self, name: str) -> Any:
+    def sole_binding(self, name: str) -> Any:
         """The binding that every use of the name sees. Cells often repeat `import torch`."""
         if name not in self._sole:
             found = self.bindings.get(name, [])
@@ -202,11 +155,11 @@ def bound_name(alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
-def _is_torch_module(api: str) -> bool:
+def is_torch_module(api: str) -> bool:
     """Only a module can be followed through an assignment: any other value is rewritten where it is assigned."""
     modules = ("torch", "cuda", "amp", "nvtx", "backends", "cudnn", "distributed")
-    return _in_torch(api) and api.rpartition(".")[2] in modules
+    return in_torch(api) and api.rpartition(".")[2] in modules
 
 
-def _in_torch(api: str) -> bool:
+def in_torch(api: str) -> bool:
     return api == "torch" or api.startswith("torch.")

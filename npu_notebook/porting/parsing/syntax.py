@@ -6,6 +6,7 @@ import functools
 import re
 import sys
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from npu_notebook.catalog.ignore_mark import has_ignore_mark
@@ -16,7 +17,7 @@ from npu_notebook.porting.parsing.magics import Magic, mask
 
 MAX_CHAIN = 10_000
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
-_MAY_HOLD_MAGICS = re.compile(r"^[ \t]*[%!]", re.MULTILINE)
+_MAY_HOLD_MAGICS = re.compile(r"\n[ \t]*[%!]")
 
 
 class Code:
@@ -28,7 +29,7 @@ class Code:
         self.error: SyntaxError | None = None
         self.statements = self._parse_cell() if is_python else []
         """The top-level statements. A magic stands there as the number 0."""
-        self.tree = ast.Module([*self.statements, *self._timed_statements()], [])
+        self.tree = ast.Module([*self.statements, *(self._timed_statements() if self.magics else ())], [])
 
     @functools.cached_property
     def lines(self) -> list[str]:
@@ -84,7 +85,7 @@ class Code:
         return self.line_starts[line - 1] + (column if text.isascii() else len(text.encode()[:column].decode()))
 
     def _parse_cell(self) -> list[ast.stmt]:
-        masked = bool(self.cell.number and _MAY_HOLD_MAGICS.search(self.text))  # spares most cells a failed parse
+        masked = bool(self.cell.number and _MAY_HOLD_MAGICS.search("\n" + self.text))  # spares a failed parse
         try:
             if not masked:
                 return _parse(self.text)
@@ -111,6 +112,12 @@ class Code:
         return statements
 
 
+def parse_cells(cells: Iterable[Cell], is_python: bool = True) -> list[Code]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # invalid escapes in the user's strings are not our news
+        return [Code(cell, is_python) for cell in cells]
+
+
 def _parse(text: str) -> list[ast.stmt]:
     """Raises SyntaxError for whatever the parser refuses."""
     text = LINE_END.sub("\n", text) if "\r" in text else text
@@ -118,9 +125,7 @@ def _parse(text: str) -> list[ast.stmt]:
         raise SyntaxError("an expression is nested too deeply")  # this parser would overflow the C stack
     indented = bool(_INDENTED.match(text))  # IPython accepts a cell that is indented as a whole
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # invalid escapes in the user's strings are not our news
-            body: Any = ast.parse("if 1:\n" + text if indented else text).body
+        body: Any = ast.parse("if 1:\n" + text if indented else text).body
     except (RecursionError, MemoryError):
         raise SyntaxError("an expression is nested too deeply") from None
     except ValueError as error:  # a NUL, or half of a surrogate pair

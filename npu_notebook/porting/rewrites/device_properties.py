@@ -1,6 +1,5 @@
 """Fields of `get_device_properties()` that are None on Ascend."""
 
-import ast
 from collections.abc import Iterator
 
 from npu_notebook.catalog.chips import CUDA_ONLY_PROPERTIES
@@ -14,6 +13,7 @@ _PROPERTY = "torch_npu gives None for this. To choose a dtype, ask torch.npu.is_
 def find(program: Program) -> Iterator[Finding]:
     calls = set(program.calls.get("get_device_properties", ()))
     holders = {program.name_given_to(call) for call in calls} - {None, ""}
-    for node in program.nodes(ast.Attribute) if calls else ():
-        if node.attr in CUDA_ONLY_PROPERTIES and (node.value in calls or last_name(node.value) in holders):
+    fields = [node for name in CUDA_ONLY_PROPERTIES for node in program.attributes(name)] if calls else []
+    for node in sorted(fields, key=program.span):
+        if node.value in calls or last_name(node.value) in holders:
             yield program.finding(program.last_part(node), "cuda-property", "unsupported", _PROPERTY)

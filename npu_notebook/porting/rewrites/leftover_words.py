@@ -54,7 +54,7 @@ def _in_names(program: Program) -> Iterator[ast.AST]:
         is_by_device = len(call.args) > 1 and not string(call.args[1]) and strings.names_the_npu(call.args[1])
         if is_by_device and "torch" not in (names.api(call.args[0]), program.project.objects.owner(call.args[0])):
             yield call
-    for node in program.nodes(ast.Attribute) if program.mentions(".cuda") else ():
+    for node in (*program.attributes("cuda"), *program.attributes_written):
         is_key = node.attr == "cuda" and not program.call_of(node) and last_name(node.value) != "torch"
         if is_key and not names.api(node) and strings.names_the_npu(Keys(node.value)):
             yield node

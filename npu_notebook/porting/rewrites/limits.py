@@ -13,15 +13,18 @@ _FLOAT64 = "On the NPU a cast to float64 gives float32. Keep work that needs flo
 _COMPLEX = "Indexing complex64 and gathering complex128 fail on {}. Compute with real pairs, as rotary embeddings can."
 _MAKE_COMPLEX = ("torch.polar", "torch.view_as_complex")
 _RECURRENT = {"LSTM": ("dropout", "proj_size"), "GRU": ("dropout",)}
+_BITWISE = (".ReduceOp.BAND", ".ReduceOp.BOR", ".ReduceOp.BXOR")
+_CHANNELS_LAST = ("channels_last", "channels_last_3d")
+_LAST_WORDS = (*_CHANNELS_LAST, "bfloat16", "float64", "double", *_MAKE_COMPLEX, *_BITWISE, *_RECURRENT)
 
 
 def find(program: Program) -> Iterator[Finding]:
     chip = program.chip
     no_bfloat16 = f"{chip.name} has no bfloat16. Use float16 with a GradScaler."
-    for use in program.torch_uses:
+    for use in program.torch_uses.where(lambda api: api.endswith(_LAST_WORDS)):
         name, call = use.api.rpartition(".")[2], program.call_of(use.node)
         parent = program.parents[use.node]
-        if name in ("channels_last", "channels_last_3d"):
+        if name in _CHANNELS_LAST:
             yield _without_channels_last(program, use.node)
         elif use.api == "torch.bfloat16" and not chip.bfloat16:
             yield program.finding(use.node, "bfloat16", "unsupported", no_bfloat16)
@@ -29,17 +32,18 @@ def find(program: Program) -> Iterator[Finding]:
             yield program.finding(use.node, "float64-cast", "approximate", _FLOAT64)
         elif use.api in _MAKE_COMPLEX and "complex64" in refusals(chip.generation).get("index", ()):
             yield program.finding(use.node, "complex-indexing", "approximate", _COMPLEX.format(chip.name))
-        elif use.api.endswith((".ReduceOp.BAND", ".ReduceOp.BOR", ".ReduceOp.BXOR")):
+        elif use.api.endswith(_BITWISE):
             yield program.finding(use.node, "hccl-reduction", "unsupported", "HCCL has no bitwise reductions.")
         elif call and name in _RECURRENT:
             for option in call.keywords:
                 if option.arg in _RECURRENT[name] and getattr(option.value, "value", ...) != 0:
                     note = f"torch_npu's documentation lists {name}'s {option.arg} as unsupported."
                     yield program.finding(option, "recurrent-option", "approximate", note)
-    for node in program.nodes(ast.Attribute) if program.mentions("double") or not chip.bfloat16 else ():
-        if node.attr == "double" and program.call_of(node) and not program.names.api(node):
+    for node in program.attributes("double"):
+        if program.call_of(node) and not program.names.api(node):
             yield program.finding(program.last_part(node), "float64-cast", "approximate", _FLOAT64)
-        elif node.attr == "bfloat16" and not chip.bfloat16 and program.call_of(node):
+    for node in () if chip.bfloat16 else program.attributes("bfloat16"):
+        if program.call_of(node):
             yield program.finding(program.last_part(node), "bfloat16", "unsupported", no_bfloat16)
     for keyword in () if chip.bfloat16 else program.nodes(ast.keyword):
         if keyword.arg == "bf16" and getattr(keyword.value, "value", None) is True:

@@ -35,7 +35,7 @@ class _Tensor(NamedTuple):
 
 
 def find(program: Program) -> Iterator[Finding]:
-    if not any(use.api in _DTYPES for use in program.torch_uses):
+    if program.torch_uses.apis.isdisjoint(_DTYPES):
         return
     for node, name, operand in _operations(program):
         limits = refusals(program.chip.generation).get(name, {})

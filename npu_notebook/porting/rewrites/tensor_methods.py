@@ -156,8 +156,8 @@ def _portable_check(program: Program, node: ast.Attribute) -> list[Edit]:
 
 def _attributes(program: Program, name: str) -> Iterator[ast.Attribute]:
     """Those that are read from an object, not from a module such as torch or numba."""
-    for node in program.nodes(ast.Attribute) if name in program.source else ():
-        if node.attr == name and isinstance(node.ctx, ast.Load) and not program.guards.has_npu_branch(node):
+    for node in program.attributes(name):
+        if not program.guards.has_npu_branch(node):
             api = program.names.api(node)
             if api is None or (api.partition(".")[0] != "torch" and (name != "cuda" or program.call_of(node))):
                 yield node

@@ -12,7 +12,7 @@ from npu_notebook.catalog.rules.rule import Porting
 from npu_notebook.porting.edits import Edit
 from npu_notebook.porting.findings import Finding, Need
 from npu_notebook.porting.parsing.index import argument, unpacks
-from npu_notebook.porting.parsing.names import Use
+from npu_notebook.porting.parsing.torch_uses import Use
 from npu_notebook.porting.program import Program
 from npu_notebook.porting.rewrites.call_edits import (
     EMPTY_BLOCK,
@@ -36,7 +36,7 @@ def find(program: Program) -> Iterator[Finding]:
         note = " ".join(rule.porting.import_note for rule in rules if rule.porting.import_note)
         yield program.finding(node, str(node.module), "approximate" if note else "exact", note, [edit])
     rewritten = {alias for node in imports for alias in node.names}
-    for use in program.torch_uses:
+    for use in program.torch_uses.where(_may_have_a_rule):
         if use.binding not in rewritten and (found := _ruled(use)) and not program.guards.has_npu_branch(use.node):
             yield from _apply(program, *found)
         elif use.api == "torch.cuda" and not _is_aliased(program, use) and not program.guards.has_npu_branch(use.node):
@@ -64,6 +64,13 @@ def _is_mirrored(program: Program, node: ast.ImportFrom) -> bool:
     targets = [getattr(rule_for(api), "target", None) for api in apis]
     mirrored = targets == [api.replace("cuda", "npu", 1) for api in apis]
     return mirrored and "torch.cuda" in program.text(node) and not program.guards.has_npu_branch(node)
+
+
+@functools.lru_cache(maxsize=4096)
+def _may_have_a_rule(api: str) -> bool:
+    parts = api.split(".")
+    starts = tuple(".".join(parts[:length]) for length in range(1, len(parts) + 1))
+    return api == "torch.cuda" or any(_rule_of(starts[skipped:]) for skipped in range(len(starts)))
 
 
 def _ruled(use: Use) -> tuple[Use, Rule] | None:
