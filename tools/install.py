@@ -49,7 +49,7 @@ def main() -> int:
         if subprocess.run([*install, *wanted, *args.also], check=False).returncode:
             print(CONFLICT.format(python=sys.executable), file=sys.stderr)
             return 1
-    print(f"Installed. {len(held)} packages were held at their versions. Next, run: npu-notebook doctor")
+    print(f"Installed. {len(held)} packages were kept at their versions. Next, run: npu-notebook doctor")
     return 0
 
 

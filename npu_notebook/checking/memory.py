@@ -27,7 +27,7 @@ def of_memory(run: Run) -> Iterator[Finding]:
     if result.fits is False:
         yield Finding("blocker", "memory", place, source, f"The program does not fit: it {need}", fix)
     else:
-        what = f"The program may not fit, because operators' workspace is not counted: it {need}"
+        what = f"The program may not fit, because the temporary memory inside operators is not counted: it {need}"
         yield Finding("note", "memory", place, source, what, fix)
 
 

@@ -24,9 +24,13 @@ def not_checked(run: Run, scan: Sequence[Scanned], emulated: bool, shapes_only: 
         if later := tuple(
             Place(number, str(run.program.path or "")) for number, _ in (run.program.cells or ())[incident["cell"] :]
         ):
-            yield Unchecked("later cells", "An earlier cell ended the program, so these did not run.", places=later)
+            yield Unchecked(
+                "later cells", "An earlier cell ended the program, so these cells did not run.", places=later
+            )
     if cells := run.program.left_out:
-        yield Unchecked("cells", "These failed in the kernel, or call `check`, so they were left out.", places=cells)
+        yield Unchecked(
+            "cells", "These cells failed in the notebook, or call `check`, so they were skipped.", places=cells
+        )
     if not all(record["ended"] for record in (*run.profiles, *run.progress)):
         yield Unchecked("killed", "A process was killed, so its last operators are missing from the profile.")
     code = [place_of(each) for each in scan if is_python(each) and each.line and each.rule != UNREADABLE]
@@ -35,9 +39,9 @@ def not_checked(run: Run, scan: Sequence[Scanned], emulated: bool, shapes_only: 
         never.sort(key=lambda place: place.file not in loaded)
         yield Unchecked("lines", "These lines have CUDA code, and never ran.", places=tuple(never))
     if unread := tuple(place_of(each) for each in scan if each.rule == UNREADABLE):
-        yield Unchecked("files", "The scan could not read these. `npu-notebook scan` says why.", places=unread)
+        yield Unchecked("files", "The scan could not read these files. `npu-notebook scan` says why.", places=unread)
     if emulated and (unknown := _without_a_source(run)):
-        what = "No source says which dtypes and shapes the chip accepts for these."
+        what = "No source says which dtypes and shapes the chip accepts for these operators."
         yield Unchecked("operators", what, operators=unknown)
     yield Unchecked("threads", _THREADS)
     yield Unchecked("children", _CHILDREN)
@@ -61,7 +65,7 @@ def _without_a_source(run: Run) -> tuple[str, ...]:
 
 
 def _about_memory(run: Run) -> str:
-    text = "Operators' workspace, and the memory of CANN and HCCL, are not counted."
+    text = "The temporary memory inside operators, and the memory of CANN and HCCL, are not counted."
     if run.memory.fits is None and run.used_npu:
         return f"{text} The count ends before the program does, so the peak may be higher."
     if run.steps == 1:

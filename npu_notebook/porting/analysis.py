@@ -105,7 +105,7 @@ def analyse(read: Sequence[Document], analyses: dict[str, Analysis], job: Job) -
 def _programs(document: Document, analysis: Analysis, job: Job) -> Iterator[Program]:
     name = document.name
     if document.language != "python":
-        note = f"Its kernel's language is {document.language}, so it is left alone."
+        note = f"Its kernel's language is {document.language}, so it is not changed."
         analysis.findings.append(Finding(name, None, None, "", "not-python", "ignored", note=note, action="none"))
         return
     codes = parse_cells(document.cells, document.kind == "python")
@@ -132,7 +132,7 @@ def _not_ignored(program: Program, findings: Iterable[Finding]) -> Iterator[Find
 def _unparsed(document: Document, code: Code) -> Finding:
     assert code.error is not None
     line = min(code.error.lineno or 1, len(code.lines))
-    reason = f"It does not parse ({code.error.msg}), so it is left as it is."
+    reason = f"It does not parse ({code.error.msg}), so it is not changed."
     if not document.is_notebook:
         return unreadable(document.name, reason, line)
     status = "unsupported" if re.search("cuda|nccl", code.text) else "ignored"
@@ -149,7 +149,7 @@ def render(analysis: Analysis, accepted: Sequence[Finding]) -> Document:
         return documents.plain(old.name, data, old.kind)
     new = documents.notebook(old.name, data) if old.is_notebook else documents.script(old.name, data)
     if (errors := _parse_errors(new)) and errors > _parse_errors(old):
-        raise InputError("Its edits would not parse, so it is left as it is. Make them by hand.")
+        raise InputError("The edited code would not parse, so it is not changed. Port it by hand.")
     return new
 
 

@@ -10,8 +10,8 @@ from npu_notebook.porting.findings import FROM_OUTSIDE, Finding, excerpt
 from npu_notebook.porting.program import Program
 
 _NOT_IN_SOURCE = (
-    "At run time this named CUDA, but the name is not written in the scanned code. Look in a config file, a command "
-    "line or a checkpoint (which needs map_location), and change it there."
+    "At run time this used a CUDA device, but the device's name is not in the scanned code. Look in a config file, a "
+    "command line or a checkpoint (which needs map_location), and change it there."
 )
 _IN_A_LIBRARY = (
     "{} makes this call itself, so porting your code does not change it. Keep the transfer on, or port it too."

@@ -137,8 +137,12 @@ class Program(Index):
         return Edit(end - len(node.attr), end, name)
 
     def guarding(self, test: ast.AST, rule: str, extension: str) -> Finding:
-        note = f"This check guards {extension}, which looks like CUDA code. Unchanged, it is False on the NPU."
-        return self.finding(test, rule, "approximate", f"{note} Check that the other path works, or port {extension}.")
+        note = (
+            f"This check guards {extension}, which looks like CUDA code. It is not changed, so it is False on the NPU."
+        )
+        return self.finding(
+            test, rule, "approximate", f"{note} Check that the other branch works, or port {extension}."
+        )
 
     def spot(self, node: Any) -> Spot:
         """For `a.b.cuda`, only `.cuda`, if that lies on a later line."""

@@ -81,7 +81,7 @@ def test_the_magic_checks_the_cells_run_so_far(project):
     """)
     assert "slow  cell 4, line 1" in done.stdout
     assert "A ported copy ran the same operators" in " ".join(done.stdout.split())
-    assert "so they were left out. cell 5" in " ".join(done.stdout.split())
+    assert "so they were skipped. cell 5" in " ".join(done.stdout.split())
 
 
 @pytest.mark.slow

@@ -119,7 +119,7 @@ ERRORS = (
         'Pass `map_location="cpu"` or `"npu"` to `torch.load`, or run `%npu_transfer on`.',
         signs=("Attempting to deserialize object on a CUDA device",),
         sources=(TORCH_NPU,),
-        fix_when_translating='The transfer did not reach this load. Pass `map_location="cpu"` or `"npu"` to it.',
+        fix_when_translating='The transfer did not translate this load. Pass `map_location="cpu"` or `"npu"` to it.',
     ),
     KnownError(
         "nccl-backend",
@@ -142,7 +142,7 @@ ERRORS = (
             "NCCL backend is not available",
         ),
         sources=("deepspeedai/DeepSpeed#7312", "ray-project/ray#49024", "ray-project/ray#55477"),
-        fix_when_translating='The transfer did not reach this call, or the group was made for gloo. Ask for `"hccl"` '
+        fix_when_translating='The transfer did not translate this call, or the group was made for gloo. Use `"hccl"` '
         "where the group is made.",
     ),
     KnownError(

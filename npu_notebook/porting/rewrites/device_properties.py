@@ -7,7 +7,7 @@ from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.program import Program
 
-_PROPERTY = "torch_npu gives None for this. To choose a dtype, ask torch.npu.is_bf16_supported()."
+_PROPERTY = "torch_npu gives None for this. To choose a dtype, use torch.npu.is_bf16_supported()."
 
 
 def find(program: Program) -> Iterator[Finding]:

@@ -54,7 +54,10 @@ def _without_channels_last(program: Program, node: ast.expr) -> Finding:
     parent = program.parents[node]
     call = program.parents[parent] if isinstance(parent, ast.keyword) else None
     if isinstance(parent, ast.Compare) or (isinstance(call, ast.Call) and last_name(call.func) == "is_contiguous"):
-        note = "This asks for channels_last, which the ported code no longer gives a tensor. Check the other branch."
+        note = (
+            "This checks for channels_last, which tensors in the ported code no longer have. Make sure that the other "
+            "branch works."
+        )
         return program.finding(node, "channels-last", "approximate", note)
     if not isinstance(node, ast.Attribute):  # imported by name
         return program.finding(node, "channels-last", "unsupported", f"{CHANNELS_LAST} Write torch.contiguous_format.")

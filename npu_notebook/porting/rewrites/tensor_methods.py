@@ -24,7 +24,7 @@ _NEEDS_NO_BRACKETS = (
     ast.Call,
     ast.keyword,
 )
-_OTHER_LIBRARY = "The object may be another library's, which need not have .npu(), so it is moved with .to()."
+_OTHER_LIBRARY = "The object may come from another library and have no .npu(), so it is moved with .to()."
 _UNKNOWN_ARGUMENT = "A module's .npu() takes only an index. If this gives a device, write .to()."
 _ALIAS = "With this second name, .npu() works on the project's objects as it does on tensors."
 
@@ -133,7 +133,7 @@ def is_cuda_checks(program: Program) -> Iterator[Finding]:
         elif owner in (OWN, UNKNOWN) and is_simple(node.value):
             start, end = program.span(node)
             other = f"getattr({program.text(node.value)}, {program.quoted('is_npu', node)}, False)"
-            note = "The object may not be a tensor, so both names are asked."
+            note = "The object may not be a tensor, so the edit checks both attributes."
             yield program.finding(
                 node, _CHECK, "exact", note, [Edit(start, start, "("), Edit(end, end, f" or {other})")]
             )

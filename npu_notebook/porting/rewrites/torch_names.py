@@ -51,7 +51,7 @@ def _is_aliased(program: Program, use: Use) -> bool:
 
 def _whole_module(program: Program, use: Use) -> Finding:
     module = f"get_device_module({program.accelerator})" if program.portable else "npu"
-    note = "What is done with this module was not followed. torch.npu has most of torch.cuda's names."
+    note = "The scan could not follow how this module is used. torch.npu has most of torch.cuda's names."
     edit = program.replace(use.node, f"{program.torch}.{module}")
     return program.finding(use.node, use.api, "approximate", note, [edit], needs=("torch", *program.device_needs))
 
