@@ -18,6 +18,7 @@ TRANSLATED = {
     "to(x, cuda_device)": "to(x, npu_device)",
     "cuda(x)": 'to(x, "npu")',
     'empty(0, device="cuda")': 'empty(0, device="npu")',
+    'to(x, "cuda", non_blocking=True)': 'to(x, "npu", non_blocking=True)',
 }
 UNTRANSLATED = {call: call for call in ("to(x, torch.float32)", "empty(0)")}
 

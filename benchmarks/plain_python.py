@@ -75,9 +75,9 @@ def functions():
         show(f"{name}, transfer on / Python's own", ratio(shell.user_ns[name], plain[name], 61), 1.05)
 
 
-def imports(folder):
+def imports(folder, function, what):
     """Python's own is the same text under site-packages, where nothing is rewritten."""
-    source = "".join(map(FUNCTION.format, range(1000)))
+    source = "".join(map(function.format, range(1000)))
     for path in (folder / "ours.py", folder / "site-packages" / "pythons.py"):
         path.parent.mkdir(exist_ok=True)
         path.write_text(source)
@@ -96,12 +96,14 @@ def imports(folder):
         return load
 
     first = ratio(importer("ours", folder / "ours.py"), importer("pythons", folder / "site-packages/pythons.py"), 3)
-    show("first import of 9,000 lines with 3,000 checks / Python's own", first)
+    show(f"first import of 9,000 lines with {what} / Python's own", first)
     show("second import / Python's own", ratio(importer("ours"), importer("pythons"), 61), 1.5)
 
 
 if __name__ == "__main__":
     npu_notebook.enable()
     functions()
-    with tempfile.TemporaryDirectory() as scratch:
-        imports(Path(scratch))
+    without_checks = FUNCTION.replace("device", "shape").replace("cuda", "tall")
+    for function, what in ((FUNCTION, "3,000 checks"), (without_checks, "no device")):
+        with tempfile.TemporaryDirectory() as scratch:
+            imports(Path(scratch), function, what)

@@ -85,10 +85,6 @@ def storage_cuda(original: Function, self: Any, device: Any, non_blocking: bool 
     return self.to(device=torch.device(_accelerator(device)), non_blocking=non_blocking)
 
 
-def _device_of(value: Any) -> torch.device:
-    return value[0].device if isinstance(value, tuple) else value.device  # a PackedSequence is a tuple
-
-
 @installs(
     "torch.Tensor.is_cuda",
     "torch.UntypedStorage.is_cuda",
@@ -97,11 +93,13 @@ def _device_of(value: Any) -> torch.device:
 )
 def install_is_cuda(journal: Journal, rule: Rule, owner: type, name: str) -> None:
     original = inspect.getattr_static(owner, name)
+    assert state.backend is not None
+    read, kind, is_packed = original.__get__, state.backend.device_type, issubclass(owner, tuple)
 
     def is_cuda(self: Any) -> bool:
-        if not state.translating or _device_of(self).type != device_type() or caller_is_native(3):
-            return original.__get__(self)
-        record(rule, "", "cuda", device_type())
+        if not state.translating or (self[0] if is_packed else self).device.type != kind or caller_is_native(3):
+            return read(self)
+        record(rule, "", "cuda", kind)
         return True
 
     journal.set(owner, name, PropertyStandIn(is_cuda, original))

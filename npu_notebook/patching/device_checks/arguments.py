@@ -9,8 +9,9 @@ from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from npu_notebook.patching.device_checks.bindings import path_of
 from npu_notebook.patching.device_checks.flow import Flow
-from npu_notebook.patching.device_checks.scopes import Scope, path_of
+from npu_notebook.patching.device_checks.scopes import Scope
 from npu_notebook.patching.device_checks.signs import is_device_name
 from npu_notebook.patching.device_checks.values import Level, Seeds, level_of, own_attributes, seeds_in
 
@@ -44,7 +45,7 @@ def describe(call: ast.Call, flow: Flow, scope: Scope) -> tuple[Places, list[ast
     owner = flow.level(call.func.value if isinstance(call.func, ast.Attribute) else call.func, scope)
     # A twin made for CUDA's spelling alone does not make more twins: no NPU has been seen yet.
     starts = {Level.CARRIES, Level.MAYBE, Level.SURE} | (set() if flow.is_for_twin else {Level.CUDA})
-    if owner is Level.CUDA:
+    if owner is Level.CUDA or (owner is Level.SURE and isinstance(call.func, ast.Name)):  # it gives one, not holds one
         owner = Level.NONE
     if starts.isdisjoint([owner, *levels]):
         return None

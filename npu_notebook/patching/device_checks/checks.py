@@ -16,7 +16,7 @@ from npu_notebook.patching.device_checks.names import (
     named,
 )
 from npu_notebook.patching.device_checks.signs import OUT_OF_MEMORY
-from npu_notebook.patching.device_checks.twins import prepare_method
+from npu_notebook.patching.device_checks.twins import prepare_method, prepare_setters
 
 _SEARCHABLE: tuple[type, ...] = (*CONTAINERS, dict, type({}.keys()), type({}.values()))
 
@@ -123,6 +123,13 @@ def get(table: Any, key: Any, *default: Any) -> Any:
     __tracebackhide__ = True
     _prepare(table, "get", key)
     return table.get(_key_in(table, key), *default)
+
+
+def receiver(owner: Any, attribute: str | None) -> Any:
+    """The object to which a device is about to be assigned, as this attribute or as an item."""
+    if not Mode.tracing():
+        prepare_setters(type(owner), attribute)
+    return owner
 
 
 def subject(value: Any, literals: tuple[str, ...]) -> Any:

@@ -4,20 +4,23 @@ import ast
 import warnings
 from collections.abc import Mapping
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from npu_notebook.patching.device_checks import sources
 from npu_notebook.patching.device_checks.flow import Flow
 from npu_notebook.patching.device_checks.rewriter import rewrite
 from npu_notebook.patching.device_checks.scopes import Survey
 from npu_notebook.patching.device_checks.signs import may_have_sign
-from npu_notebook.patching.device_checks.values import Level, learned
+from npu_notebook.patching.device_checks.values import Learned, Level, learned
 
 _not_yet_run: list[tuple[str, Level]] = []
 """What the last piece of a cell assigns. A magic such as `%%time` compiles its last line before the rest has run."""
 
-taught_by: dict[str, dict[str, int]] = {}
-"""For each file, what it added to `learned`."""
+
+class Compiled(NamedTuple):
+    code: CodeType
+    taught: Learned
+    """The names that give a device, for the code that imports this."""
 
 
 def compile_user_code(
@@ -27,35 +30,39 @@ def compile_user_code(
     flags: int = 0,
     optimize: int = -1,
     namespace: Mapping[str, Any] | None = None,
-) -> CodeType:
-    """As `compile`, for text or a tree. `namespace` holds the globals that a cell's code will run in."""
+    imported: Learned | None = None,
+) -> Compiled:
+    """As `compile`, for text or a tree.
+
+    `namespace` holds the globals that a cell's code will run in. For a file, `imported` is what its imports taught.
+    """
 
     def compiled(what: Any, more_flags: int = 0) -> Any:
         return compile(what, filename, mode, flags | more_flags, dont_inherit=True, optimize=optimize)
 
     is_tree = isinstance(source, ast.AST)
-    if not is_tree and namespace is None and not may_have_sign(source.encode() if isinstance(source, str) else source):
+    taught = imported or {}
+    if not (is_tree or taught or may_have_sign(source.encode() if isinstance(source, str) else source)):
         code = compiled(source)
     else:
         try:
-            code = compiled(_rewritten(source if is_tree else compiled(source, ast.PyCF_ONLY_AST), filename, namespace))
+            tree, taught = _rewritten(source if is_tree else compiled(source, ast.PyCF_ONLY_AST), namespace, taught)
+            code = compiled(tree)
         except RecursionError:  # Python compiles deeper source text than a tree can be walked
             code = compiled(source)
             if any("device" in each.co_names for each in (code, *sources.nested_code(code))):
                 warnings.warn(f"{filename} is nested too deeply for its device checks to be translated.", stacklevel=2)
     sources.keep(filename, source, code)
-    return code
+    return Compiled(code, taught)
 
 
-def _rewritten(tree: ast.AST, filename: str, namespace: Mapping[str, Any] | None) -> ast.AST:
-    # A module's code is cached, so it must not depend on what was loaded before it.
-    flow = Flow(Survey(tree), namespace, None if namespace is None else learned)
+def _rewritten(tree: ast.AST, namespace: Mapping[str, Any] | None, imported: Learned) -> tuple[ast.AST, Learned]:
+    flow = Flow(Survey(tree), namespace, imported if namespace is None else learned)
     if namespace is not None and isinstance(tree, ast.Expression):
         flow.seed(flow.survey.module, _not_yet_run)
     rewritten = rewrite(tree, flow)
-    learned.update(flow.learned)
-    if namespace is None:
-        taught_by[filename] = {name: int(level) for name, level in flow.learned.items()}
-    else:
-        _not_yet_run[:] = flow.global_levels()
-    return rewritten
+    if namespace is not None:
+        _not_yet_run[:] = flow.variables.global_levels()
+        learned.clear()  # of the names that this cell defines anew
+    learned.update(flow.variables.learned)
+    return rewritten, flow.variables.learned

@@ -65,6 +65,13 @@ def announced_import(node: ast.Import | ast.ImportFrom) -> list[ast.stmt]:
     return [*(ast.copy_location(ast.Expr(while_on(notice, nothing)), node) for notice in notices), node]
 
 
+def announced_assignment(node: Any) -> ast.stmt:
+    """`owner.name = device` as `receiver(owner, "name").name = device`, and the like for an item."""
+    (target,) = node.targets
+    owner = helper(target.value, "receiver", target.value, constant(target, getattr(target, "attr", None)))
+    return changed(node, targets=[changed(target, value=while_on(owner, target.value))])
+
+
 def while_on(rewritten: ast.expr, original: ast.expr) -> ast.expr:
     return ast.copy_location(ast.IfExp(_is_on(original.lineno), rewritten, original), original)
 

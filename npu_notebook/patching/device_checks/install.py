@@ -17,7 +17,8 @@ from npu_notebook.patching.device_checks.names import CONTAINERS, Mode
 from npu_notebook.patching.device_checks.recompiling import plain_code
 
 _HELPER_NAMES = """
-    Link attribute differs equal first_part formatted get imports item spelled startswith subject text type_of within
+    Link attribute differs equal first_part formatted get imports item receiver spelled startswith subject text type_of
+    within
 """
 _HELPERS = {"pick": twins.pick} | {name: getattr(checks, name) for name in _HELPER_NAMES.split()}
 # A class, because dynamo reads nothing but constants and callables from `builtins`.

@@ -1,27 +1,23 @@
-"""Loads the user's modules with their checks rewritten, and caches the result outside `__pycache__`."""
+"""Loads the user's modules with their checks rewritten."""
 
 import contextlib
-import functools
-import hashlib
 import marshal
-import sys
-import time
+import os
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import source_hash
 from pathlib import Path
 from types import CodeType
 
-from npu_notebook.cache import cache_folder
 from npu_notebook.calllog.sites import is_native, is_user_file
-from npu_notebook.catalog import device_checks, packages
-from npu_notebook.files import write_atomically
 from npu_notebook.import_hooks import Find
-from npu_notebook.patching.device_checks import sources
-from npu_notebook.patching.device_checks.compiling import compile_user_code, taught_by
+from npu_notebook.patching.device_checks import module_cache, sources
+from npu_notebook.patching.device_checks.compiling import compile_user_code
+from npu_notebook.patching.device_checks.imports import imported_names, user_files
+from npu_notebook.patching.device_checks.module_cache import Entry
 from npu_notebook.patching.device_checks.signs import may_have_sign
-from npu_notebook.patching.device_checks.values import Level, learned
+from npu_notebook.patching.device_checks.values import Learned, Level, learned
 
-_KEPT_SECONDS = 30 * 24 * 3600
+_taught: dict[str, tuple[int, dict[str, int]]] = {}
+"""For each file that was read: its time of change, and what it and its own imports teach."""
 
 
 def find_user_module(name: str, find: Find) -> ModuleSpec | None:
@@ -33,56 +29,51 @@ def find_user_module(name: str, find: Find) -> ModuleSpec | None:
     return spec
 
 
+def taught_by_imports(path: str, source: bytes) -> Learned:
+    """The names that this file may take from the user's other files, and that give a device."""
+    return _levels(_used_by(source, _taught_by(imported_names(source), path)))
+
+
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
         source = self.get_data(self.path)
-        if not may_have_sign(source):
-            sources.keep(self.path, source)
-            return super().get_code(fullname)
-        entry, stamp = _entry_for(self.path), _rewriter_version() + source_hash(source)
-        if entry and (cached := _read(entry, stamp)):
-            code, taught = cached
-            learned.update({name: Level(level) for name, level in taught.items()})
-            sources.keep(self.path, source, code)
-            return code
-        code = compile_user_code(source, self.path)
-        if entry:
-            with contextlib.suppress(OSError):  # a full disk only makes the next import slow
-                write_atomically(entry, stamp + marshal.dumps((code, taught_by.get(self.path, {}))))
-        return code
+        entry = _entry(self.path, source)
+        learned.update(_levels(entry.taught))
+        code = marshal.loads(entry.code) if entry.code else None
+        sources.keep(self.path, source, code)
+        return code or super().get_code(fullname)
 
 
-def _read(entry: Path, stamp: bytes) -> tuple[CodeType, dict[str, int]] | None:
-    with contextlib.suppress(OSError, EOFError, ValueError, TypeError):  # missing or damaged
-        data = entry.read_bytes()
-        if data.startswith(stamp):
-            return marshal.loads(memoryview(data)[len(stamp) :])
-    return None
+def _entry(path: str, source: bytes) -> Entry:
+    changed = os.stat(path).st_mtime_ns
+    _taught[path] = changed, {}  # for imports that lead back here
+    entry = module_cache.read(path, source)
+    imports = entry.imports if entry else imported_names(source)
+    inherited = _taught_by(imports, path)
+    imported = _used_by(source, inherited)
+    if entry is None or entry.imported != imported:
+        entry = Entry(imports, imported, {}, b"")
+        if imported or may_have_sign(source):
+            code, taught = compile_user_code(source, path, imported=_levels(imported))
+            entry = Entry(imports, imported, {name: int(level) for name, level in taught.items()}, marshal.dumps(code))
+        module_cache.write(path, source, entry)
+    _taught[path] = changed, inherited | entry.taught
+    return entry
 
 
-def _entry_for(path: str) -> Path | None:
-    """One for each file and Python, so that editing a file leaves nothing behind."""
-    key = repr((path, sys.implementation.cache_tag, sys.flags.optimize))
-    return (folder := _folder()) and folder / hashlib.sha256(key.encode()).hexdigest()[:32]
+def _taught_by(imports: list[str], importer: str) -> dict[str, int]:
+    taught: dict[str, int] = {}
+    for path in user_files(imports, importer):
+        with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):  # its own import will say so
+            if path not in _taught or _taught[path][0] != os.stat(path).st_mtime_ns:
+                _entry(path, Path(path).read_bytes())
+            taught |= _taught[path][1]
+    return taught
 
 
-@functools.cache
-def _folder() -> Path | None:
-    """Without its old entries, whose files may be gone. None where nothing can be written."""
-    try:
-        folder = cache_folder() / "modules"
-        folder.mkdir(exist_ok=True)
-        for entry in folder.iterdir():
-            with contextlib.suppress(FileNotFoundError):  # another process is tidying too
-                if entry.stat().st_mtime < time.time() - _KEPT_SECONDS:
-                    entry.unlink()
-    except OSError:
-        return None
-    return folder
+def _used_by(source: bytes, taught: dict[str, int]) -> dict[str, int]:
+    return {name: level for name, level in taught.items() if name.encode() in source}
 
 
-@functools.cache
-def _rewriter_version() -> bytes:
-    """Changes whenever the same source could be rewritten differently."""
-    files = [*sorted(Path(__file__).parent.glob("*.py")), Path(device_checks.__file__), Path(packages.__file__)]
-    return source_hash(b"".join(file.read_bytes() for file in files) + sys.version.encode())
+def _levels(numbers: dict[str, int]) -> Learned:
+    return {name: Level(level) for name, level in numbers.items()}

@@ -51,7 +51,7 @@ class _Plan:
             return [each for item in items for each in (item if isinstance(item, list) else [item])]
         if not isinstance(node, ast.AST):
             return node
-        is_check = isinstance(node, ast.expr) and (node in self.steps or node in self.spelled)
+        is_check = self._is_check(node)
         inside = (is_on or is_check) and not isinstance(node, ast.Lambda | ast.GeneratorExp)  # these run later
         changes = {name: new for name, old in code_fields(node) if (new := self.apply(old, inside)) is not old}
         new = forms.changed(node, **changes) if changes else node
@@ -60,6 +60,11 @@ class _Plan:
         if node in self.spelled:
             new = forms.helper(node, "spelled", new)
         return forms.while_on(new, node) if is_check and not is_on else new  # type: ignore[arg-type]
+
+    def _is_check(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.BoolOp):  # one test for all its checks makes less code to load
+            return all(map(self._is_check, node.values))
+        return isinstance(node, ast.expr) and (node in self.steps or node in self.spelled)
 
     def _step_for(self, node: ast.AST, scope: Scope) -> Callable[[Any], Any] | None:
         if _name_reader(node) and self._involved(scope, node):
@@ -71,6 +76,8 @@ class _Plan:
                 return self._for_call(node, scope)
             case ast.Subscript(value=table, slice=key, ctx=ast.Load()) if self._is_lookup(table, key, scope):
                 return lambda new: forms.helper(new, "item", new.value, new.slice)
+            case ast.Assign(targets=[ast.Attribute() | ast.Subscript()], value=value):
+                return forms.announced_assignment if self.flow.level(value, scope) is Level.SURE else None
             case ast.Match() if any(map(is_cuda_text, forms.pattern_texts(node))):
                 self._want_names(scope, node.subject)
                 return forms.match_as_cuda

@@ -17,7 +17,8 @@ from npu_notebook.calllog.sites import is_user_file
 from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
 from npu_notebook.patching.device_checks.compiling import compile_user_code
-from npu_notebook.patching.device_checks.signs import may_have_sign
+from npu_notebook.patching.device_checks.modules import taught_by_imports
+from npu_notebook.patching.device_checks.twins import prepare_call
 
 _PYTEST = "_pytest.assertion.rewrite"
 
@@ -30,6 +31,7 @@ def install(journal: Journal) -> None:
             if runner == _main_module():
                 journal.set(main, name, function)
     when_imported(journal, _PYTEST, functools.partial(_bypass_pytests_cache, journal))
+    when_imported(journal, "_pytest.python", functools.partial(_look_at_fixtures, journal))
 
 
 def compile_file(
@@ -38,7 +40,9 @@ def compile_file(
     __tracebackhide__ = True
     if flags & ast.PyCF_ONLY_AST or more or not is_user_file(os.fsdecode(filename)):
         return compile(source, filename, mode, flags, True, optimize, **more)
-    return compile_user_code(source, os.fsdecode(filename), mode, flags, optimize)
+    path = os.fsdecode(filename)
+    imported = taught_by_imports(path, Path(path).read_bytes()) if os.path.isfile(path) else {}
+    return compile_user_code(source, path, mode, flags, optimize, imported=imported).code
 
 
 def _compile_cell(source: Any, filename: Any, mode: str, flags: int = 0, *args: Any, **kwargs: Any) -> Any:
@@ -46,7 +50,7 @@ def _compile_cell(source: Any, filename: Any, mode: str, flags: int = 0, *args: 
     shell = running_shell()
     if shell is None or not isinstance(source, ast.AST) or flags & ast.PyCF_ONLY_AST or not is_user_file(filename):
         return compile(source, filename, mode, flags, *args, **kwargs)
-    return compile_user_code(source, filename, mode, flags, namespace=shell.user_ns)
+    return compile_user_code(source, filename, mode, flags, namespace=shell.user_ns).code
 
 
 def _compile_for_pdb(source: Any, filename: Any, mode: str) -> Any:
@@ -61,14 +65,14 @@ def _compile_for_pdb(source: Any, filename: Any, mode: str) -> Any:
 def _compile_reloaded(source: Any, filename: Any, *args: Any, **kwargs: Any) -> Any:
     """IPython 9's autoreload compiles a changed function by itself, with no import."""
     if isinstance(source, ast.AST) and filename == "<string>":
-        return compile_user_code(source, filename)
+        return compile_user_code(source, filename).code
     return compile_file(source, filename, *args, **kwargs)
 
 
 def _exec_reloaded(source: Any, names: dict[str, Any], *more: Any) -> None:
     """It runs a new definition as text."""
     is_users = isinstance(source, str) and is_user_file(str(names.get("__file__")))
-    exec(compile_user_code(source, "<string>") if is_users else source, names, *more)
+    exec(compile_user_code(source, "<string>").code if is_users else source, names, *more)
 
 
 _FILES = {"compile": compile_file}
@@ -97,14 +101,23 @@ def _bypass_pytests_cache(journal: Journal, module: ModuleType) -> None:
     """pytest keeps its own bytecode in `__pycache__`, which must neither get rewritten code nor hide the source."""
     read, write = module._read_pyc, module._write_pyc
 
-    def is_rewritten(path: Path) -> bool:
-        return is_user_file(str(path)) and (path.name == "conftest.py" or may_have_sign(path.read_bytes()))
-
     def read_pyc(source: Path, *args: Any) -> Any:
-        return None if is_rewritten(source) else read(source, *args)
+        return None if is_user_file(str(source)) else read(source, *args)
 
     def write_pyc(state: Any, code: Any, *args: Any) -> Any:
-        return False if is_rewritten(Path(code.co_filename)) else write(state, code, *args)
+        return False if is_user_file(code.co_filename) else write(state, code, *args)
 
     journal.set(module, "_read_pyc", read_pyc)
     journal.set(module, "_write_pyc", write_pyc)
+
+
+def _look_at_fixtures(journal: Journal, module: ModuleType) -> None:
+    """A test is a helper that pytest may hand a device to."""
+    setup = module.Function.setup
+
+    def setup_and_look(self: Any) -> None:
+        __tracebackhide__ = True
+        setup(self)
+        prepare_call(self.obj, self.funcargs)
+
+    journal.set(module.Function, "setup", setup_and_look)

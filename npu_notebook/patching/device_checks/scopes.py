@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from npu_notebook.patching.device_checks.bindings import added_by, assigned_by, passed_names
 from npu_notebook.patching.device_checks.signs import is_cuda_text, is_device_name
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 Comprehension = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 
-_ADDS_ITEMS = frozenset({"add", "append", "extend", "insert", "put", "setdefault", "update"})
 _NOT_CODE = frozenset({"annotation", "returns", "pattern", "type_params", "ctx", "format_spec"})
 """Annotations may be kept as text, and the others can hold no call."""
 
@@ -27,6 +27,7 @@ class Scope:
     """Those that it binds."""
     outer_names: set[str] = field(default_factory=set)
     """Those that it declares `global` or `nonlocal`."""
+    parameters: set[str] = field(default_factory=set)
     receiver: str | None = None
     """A method's first parameter."""
     has_sign: bool = False
@@ -49,18 +50,10 @@ class Scope:
 
 class Binding(NamedTuple):
     path: str
-    """A name, with any attributes: `self.kind`. `name()` stands for what a function returns."""
+    """A name, with any attributes: `self.kind`. A function's name stands for its results."""
     scope: Scope
     value: ast.expr
     value_scope: Scope
-
-
-def path_of(node: ast.expr) -> str | None:
-    """`a.b` for a name with its attributes; None for any other expression."""
-    if isinstance(node, ast.Attribute):
-        owner = path_of(node.value)
-        return owner and f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
 
 
 def code_fields(node: ast.AST) -> Iterable[tuple[str, Any]]:
@@ -74,6 +67,8 @@ class Survey:
         """The scope that each function, class and comprehension opens."""
         self.bindings: list[Binding] = []
         self.candidates: list[tuple[ast.AST, Scope]] = []
+        self.imported: dict[str, str] = {}
+        """The names that imports bind, each with the name that it has where it comes from."""
         self._read(tree, self.module)
 
     def _read(self, node: ast.AST, scope: Scope) -> None:
@@ -125,7 +120,8 @@ class Survey:
             self._read_all(node.decorator_list, outer)
             if outer.kind == "class" and positional:
                 scope.receiver = positional[0].arg
-        scope.names.update(each.arg for each in (*positional, *given.kwonlyargs, given.vararg, given.kwarg) if each)
+        scope.parameters = {each.arg for each in (*positional, *given.kwonlyargs, given.vararg, given.kwarg) if each}
+        scope.names |= scope.parameters
         defaults = [
             *zip(reversed(positional), reversed(given.defaults), strict=False),
             *zip(given.kwonlyargs, given.kw_defaults, strict=True),
@@ -139,43 +135,29 @@ class Survey:
                 scope.host.has_sign |= is_device_name(name)
                 if name == "type":
                     self.candidates.append((node, scope))
-            case ast.Call(func=function, args=arguments):
-                self.candidates.append((node, scope))
-                if isinstance(function, ast.Attribute) and function.attr in _ADDS_ITEMS:
-                    for argument in arguments:
-                        self._bind(function.value, argument, scope)
-            case ast.Compare() | ast.Subscript() | ast.JoinedStr() | ast.Match():
+                return
+            case ast.Call() | ast.Compare() | ast.Subscript() | ast.JoinedStr() | ast.Match() | ast.Assign():
                 self.candidates.append((node, scope))
             case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
                 self.candidates.append((node, scope))
-                scope.names.update(alias.asname or alias.name.partition(".")[0] for alias in aliases)
-            case ast.Assign(targets=targets, value=value):
-                for target in targets:
-                    self._bind(target, value, scope)
-            case ast.AnnAssign(target=target, value=ast.expr() as value) | ast.AugAssign(target=target, value=value):
-                self._bind(target, value, scope)
-            case ast.NamedExpr(target=target, value=value):
-                self._bind(target, value, scope)
-            case ast.For(target=target, iter=value) | ast.AsyncFor(target=target, iter=value):
-                self._bind(target, value, scope, unpacks=False)
-            case ast.comprehension(target=target, iter=value):
-                self._bind(target, value, scope, unpacks=False)
-            case ast.Return(value=ast.expr() as value) | ast.Yield(value=ast.expr() as value):
-                if scope.kind == "function" and scope.parent is not None:
-                    self.bindings.append(Binding(f"{scope.name}()", scope.parent, value, scope))
+                names = {alias.asname or alias.name.partition(".")[0]: alias.name for alias in aliases}
+                scope.names.update(names)
+                self.imported.update(names)
+            case ast.Return(value=ast.expr() as value) | ast.Yield(value=ast.expr() as value) | ast.YieldFrom(value):
+                self._bind_result(scope, value, *passed_names(value))
+            case ast.Raise(exc=ast.expr() as error):
+                self._bind_result(scope, *passed_names(error))
             case ast.Global(names=names) | ast.Nonlocal(names=names):
                 scope.outer_names.update(names)
-
-    def _bind(self, target: ast.expr, value: ast.expr, scope: Scope, unpacks: bool = True) -> None:
-        """A container and its items are not told apart, except where a literal is unpacked item by item."""
-        if isinstance(target, ast.Tuple | ast.List):
-            paired = unpacks and isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(target.elts)
-            for index, part in enumerate(target.elts):
-                self._bind(part, value.elts[index] if paired else value, scope, paired)  # type: ignore[attr-defined]
-        elif isinstance(target, ast.Subscript):
-            self._bind(target.value, target.slice, scope)
-            self._bind(target.value, value, scope)
-        elif isinstance(target, ast.Starred):
-            self._bind(target.value, value, scope)
-        elif path := path_of(target):
+        for path, value in assigned_by(node):
             self.bindings.append(Binding(path, scope, value, scope))
+            if isinstance(node, ast.Match | ast.Try):  # these bind names that are no `Name` in the tree
+                scope.names.add(path)
+        for path, value in added_by(node):
+            self.bindings.append(Binding(path, scope, value, scope))
+            if path in scope.parameters and path != scope.receiver:  # filling the caller's list is giving a result
+                self._bind_result(scope, value)
+
+    def _bind_result(self, scope: Scope, *values: ast.expr) -> None:
+        if scope.kind == "function" and scope.parent is not None:
+            self.bindings += [Binding(scope.name, scope.parent, value, scope) for value in values]

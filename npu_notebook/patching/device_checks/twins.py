@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
@@ -11,12 +11,20 @@ from npu_notebook.patching.device_checks.arguments import CALLEE, Argument, Plac
 from npu_notebook.patching.device_checks.names import Mode
 from npu_notebook.patching.device_checks.recompiling import twin_code
 from npu_notebook.patching.device_checks.signs import is_device_name
-from npu_notebook.patching.device_checks.values import Level, closure_seeds, global_seeds, own_attributes, seeds_in
+from npu_notebook.patching.device_checks.values import (
+    Level,
+    closure_seeds,
+    global_seeds,
+    level_of,
+    own_attributes,
+    seeds_in,
+)
 
 _MAX_WRAPPERS = 8
 _is_user_file = functools.cache(is_user_file)
 _could_matter: dict[tuple[int, Places], tuple[bool, CodeType]] = {}
 """For a function's code and a call site, whether any values would need a twin. Holding the code keeps its id."""
+_setters_seen: dict[tuple[int, str | None], type] = {}
 _replaced: weakref.WeakKeyDictionary[FunctionType, tuple[CodeType, frozenset[tuple[str, Level]], CodeType]]
 _replaced = weakref.WeakKeyDictionary()
 """For a function that has its twin's code until `off`: its own code, the seeds so far, and the twin's code."""
@@ -37,12 +45,32 @@ def prepare_method(owner: Any, name: str) -> None:
     _replace_code(_method(type(owner), name), [Argument(1, Level.SURE)])
 
 
+def prepare_setters(owner: type, attribute: str | None) -> None:
+    """Python is about to hand a device to whichever of the class's methods sets this attribute, or an item."""
+    if (id(owner), attribute) in _setters_seen:
+        return
+    _setters_seen[id(owner), attribute] = owner
+    _replace_code(_method(owner, "__setattr__" if attribute else "__setitem__"), [Argument(2, Level.SURE)])
+    descriptor = _method(owner, attribute or "")
+    if type(descriptor) is property:
+        _replace_code(descriptor.fset, [Argument(1, Level.SURE)])
+    else:
+        _replace_code(_method(type(descriptor), "__set__"), [Argument(2, Level.SURE)])
+
+
+def prepare_call(callee: Any, keywords: Mapping[str, Any]) -> None:
+    """A library is about to make this call, as pytest does with the values of fixtures."""
+    arguments = [Argument(name, level_of(value) or Level.CARRIES, value) for name, value in keywords.items()]
+    _replace_code(callee.__func__ if type(callee) is MethodType else callee, arguments)
+
+
 def restore_replaced_code() -> None:
     for function, (own, _, twin) in list(_replaced.items()):
         if function.__code__ is twin:
             function.__code__ = own
     _replaced.clear()
     _could_matter.clear()
+    _setters_seen.clear()
 
 
 def _for_call(callee: Any, places: Places, variables: tuple[Any, ...], shift: int) -> Any:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from types import FunctionType, ModuleType
 from typing import Any
@@ -29,12 +29,15 @@ class Level(IntEnum):
 Seeds = Iterable[tuple[str, Level]]
 """Paths, such as `self.kind`, with what is known of their values."""
 
+Learned = Mapping[str, Level]
+"""The names that give a device: `name` for a global function, class or variable, `.name` for an attribute or method."""
+
 learned: dict[str, Level] = {}
-"""What earlier cells and modules showed: `name()` for a function that returns a device, `.name` for an attribute."""
+"""What the cells and modules so far have shown."""
 
 
 def level_of(value: Any, depth: int = 2) -> Level:
-    """SURE for an NPU or its name, and CUDA for CUDA's, also inside a small container."""
+    """SURE for an NPU, its name or a function that gives one, and CUDA for CUDA's, also inside a small container."""
     kind = type(value)
     if kind is Mode.device:
         return {Mode.device_type: Level.SURE, "cuda": Level.CUDA}.get(value.type, Level.NONE)
@@ -42,6 +45,8 @@ def level_of(value: Any, depth: int = 2) -> Level:
         if as_cuda(value) is not value:
             return Level.SURE
         return Level.CUDA if is_cuda_text(value) else Level.NONE
+    if learned.get(value.__name__ if kind is FunctionType else kind.__name__) is Level.SURE:
+        return Level.SURE
     if not depth or not issubclass(kind, (*CONTAINERS, dict)):
         return Level.NONE
     plain: Any = next(base for base in (*CONTAINERS, dict) if issubclass(kind, base))  # a subclass may have own methods
@@ -70,11 +75,8 @@ def seeds_in(name: str, value: Any) -> Seeds:
 def global_seeds(function: FunctionType) -> Iterator[tuple[str, Level]]:
     """The NPUs that a function reaches through globals, which may have been defined after it was compiled."""
     for name in function.__code__.co_names:
-        if name in function.__globals__ and not is_device_name(name):
-            if learned.get(f"{name}()") is Level.SURE:
-                yield f"{name}()", Level.SURE
-            elif level_of(function.__globals__[name], 1) is Level.SURE:
-                yield name, Level.SURE
+        if not is_device_name(name) and level_of(function.__globals__.get(name), 1) is Level.SURE:
+            yield name, Level.SURE
 
 
 def closure_seeds(function: FunctionType) -> Iterator[tuple[str, Level]]:

@@ -60,11 +60,12 @@ def _after_self(original: Function, translate: Function) -> Function:
                 first = translate(first)
             if not kwargs:
                 return original(self, first, *args) if args else original(self, first)
-            args = (self, first, *args)
+            args = (self, first, *args) if args else (self, first)
         else:
-            device = kwargs.get("device")
-            if not (device is None or (type(device) in PLAIN and device in harmless)):
-                kwargs["device"] = translate(device)
+            if "device" in kwargs:
+                device = kwargs["device"]
+                if not (device in harmless if type(device) in PLAIN else device is None):
+                    kwargs["device"] = translate(device)
             args = () if self is _ABSENT else (self,)
         if "memory_format" in kwargs:
             drop_channels_last(args, kwargs, copies=True)

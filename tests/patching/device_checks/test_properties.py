@@ -42,11 +42,11 @@ def outcome(code):
 @pytest.mark.transfer
 @pytest.mark.filterwarnings("ignore::SyntaxWarning")
 def test_rewriting_changes_no_expression_that_has_no_npu_device():
-    exec(compile_user_code("x.type == 'cuda', str(x) == 'cuda:0'", "<test>"), {"x": torch.device("npu:0")})
+    exec(compile_user_code("x.type == 'cuda', str(x) == 'cuda:0'", "<test>").code, {"x": torch.device("npu:0")})
     draw, rewritten = random.Random(0), 0
     for _ in range(1000):
         source = f"def same(x, y):\n    return x == y\nresult = {expression(draw, 'B', 2)}"
-        ours, plain = compile_user_code(source, "test.py"), compile(source, "test.py", "exec")
+        ours, plain = compile_user_code(source, "test.py").code, compile(source, "test.py", "exec")
         assert outcome(ours) == outcome(plain), source
         rewritten += ours != plain
     assert rewritten > 500

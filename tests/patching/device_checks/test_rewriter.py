@@ -27,6 +27,9 @@ NEUTRAL = {
     "a method": "class C:\n    def g(self):\n        self.kind = 'cuda'\n    def f(self, w):\n        return w in self.stop",
     "moving tensors": "def f(x, device):\n    return x.to(device), torch.ones(1, device=device), x.cuda()",
     "settings beside a device": "def f(i):\n    cfg = {'device': 'cuda', 'n': 3}\n    return i == cfg['n'], g(cfg)",
+    "what is returned beside a device": "def g():\n    return 1, device\nnet, device = g()\ndef f(w):\n    return w in net",
+    "what was handed a device": "words = []\nload(words, device)\ndef f(w):\n    return w in words",
+    "an object made for a device": "scaler = Scaler(device.type)\ndef f(a):\n    return scaler.scale(a) == a",
     "a check against the CPU": "def f(device):\n    return device == 'cpu', len(device) == 1",
 }
 
@@ -38,7 +41,7 @@ def function_f(code):
 @pytest.mark.parametrize("source", NEUTRAL.values(), ids=NEUTRAL)
 def test_a_function_with_nothing_to_check_keeps_pythons_bytecode(source):
     source = BESIDE_DEVICE_CODE + source
-    ours, plain = compile_user_code(source, "a.py"), compile(source, "a.py", "exec")
+    ours, plain = compile_user_code(source, "a.py").code, compile(source, "a.py", "exec")
     assert ours != plain
     assert function_f(ours) == function_f(plain)
 
@@ -51,7 +54,7 @@ def test_beside_a_check_only_the_lines_that_involve_the_device_are_rewritten():
                 kind = x.device.type
         return kind == "cuda"
     """
-    code = function_f(compile_user_code(source, "a.py"))
+    code = function_f(compile_user_code(source, "a.py").code)
     lines, line = set(), None
     for each in (code, *nested_code(code)):
         starts = dict(dis.findlinestarts(each))
@@ -64,7 +67,7 @@ def test_beside_a_check_only_the_lines_that_involve_the_device_are_rewritten():
 
 @pytest.mark.transfer
 def test_an_error_in_a_rewritten_expression_keeps_its_line():
-    code = compile_user_code("device = 'cuda'\nok = (device ==\n      missing)\n", "a.py")
+    code = compile_user_code("device = 'cuda'\nok = (device ==\n      missing)\n", "a.py").code
     with pytest.raises(NameError) as caught:
         exec(code, {})
     assert traceback.extract_tb(caught.tb)[-1].lineno == 3
@@ -75,7 +78,7 @@ def test_a_miss_copies_no_container():
     import tracemalloc
 
     names = {"words": set(map(str, range(60))), "device": torch.device("npu").type}
-    exec(compile_user_code("def f():\n    return device in words", "a.py"), names)
+    exec(compile_user_code("def f():\n    return device in words", "a.py").code, names)
     names["f"]()
     tracemalloc.start()
     assert not names["f"]()
@@ -85,4 +88,4 @@ def test_a_miss_copies_no_container():
 def test_code_too_deep_to_walk_still_compiles_and_warns_if_it_has_a_device():
     source = "x = " + " + ".join(["1"] * 900) + "\nok = t.device.type == 'cuda'"
     with pytest.warns(UserWarning, match="nested too deeply"):
-        assert compile_user_code(source, "a.py") == compile(source, "a.py", "exec")
+        assert compile_user_code(source, "a.py").code == compile(source, "a.py", "exec")

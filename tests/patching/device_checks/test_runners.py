@@ -35,13 +35,19 @@ def test_pytest_runs_rewritten_tests_whatever_its_cache_holds(monkeypatch):
         "def check(a, b):\n    assert a == b\n"
         "def test():\n    import torch\n    check(torch.ones(1).cuda().device.type, 'cuda')\n"
     )
-    pytest_run = ("-m", "pytest", "-q", "-p", "no:cacheprovider", "test_it.py")
+    Path("test_fixtures.py").write_text("def test(found, wanted):\n    assert found == wanted\n")
+    Path("conftest.py").write_text(
+        "import pytest\n"
+        "@pytest.fixture\ndef found():\n    import torch\n    return torch.ones(1).cuda().device.type\n"
+        "@pytest.fixture\ndef wanted():\n    return 'cuda'\n"
+    )
+    pytest_run = ("-m", "pytest", "-q", "-p", "no:cacheprovider")
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     npu_notebook.disable()
     run(*pytest_run, "--collect-only")
     cached = {path: path.read_bytes() for path in Path("__pycache__").iterdir()}
     npu_notebook.enable()
-    assert "1 passed" in run(*pytest_run).stdout
+    assert "2 passed" in run(*pytest_run).stdout
     assert cached != {}
     assert {path: path.read_bytes() for path in Path("__pycache__").iterdir()} == cached
 
