@@ -57,8 +57,6 @@ class Checker:
             limits = limits_for(self.family).get(overload, ())
             if limits and support_of(operator, self.table) == "cpu_fallback":  # in this version, not in the table's
                 limits = ()
-            if "pool" in overload and "backward" in overload:  # the chip's forward gives other indices than torch's
-                limits = tuple(limit for limit in limits if limit.arguments != ("indices",))
             self._rows[operator] = Rows(limits, tuple(conditions))
         return self._rows[operator]
 
