@@ -22,6 +22,7 @@ _WORKER_DIED = re.compile(r"^(?:Exception in thread .*|Process \S+):\nTraceback"
 _MISSING = ("ModuleNotFoundError", "ImportError", "importlib.metadata.PackageNotFoundError")
 _UNKNOWN = "This is not a known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
 _KILLED = "This machine may have run out of memory. Try `--shapes-only`, which gives large tensors no values."
+_GAVE_UP = "Find out why this line ran, and make the program check the exit status of its children."
 _NEVER_USED = (
     "Check how the program chooses its device. It may need an option such as `--device cuda`, or a library may have "
     "chosen the CPU."
@@ -88,6 +89,14 @@ def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
             reported.add(place)
             caught = finding(incident, "The program caught this error and continued")
             yield replace(caught, severity="note") if caught.fix == _UNKNOWN else caught
+    on_the_npu = {record["pid"] for record in run.progress}
+    for incident in run.incidents_of("gave_up"):
+        if (place := run.place_of(incident)) not in reported:
+            reported.add(place)
+            found = replace(
+                finding(incident, "A process gave up, and the program still ended with status 0"), fix=_GAVE_UP
+            )
+            yield found if incident["pid"] in on_the_npu else replace(found, severity="note")
 
 
 def _a_process_raised(run: Run) -> bool:

@@ -10,7 +10,7 @@ from npu_notebook.porting.findings import UNREADABLE
 from npu_notebook.porting.findings import Finding as Scanned
 
 _THREADS = "Only the main thread of each process is profiled. On other threads, only refused operators are detected."
-_CHILDREN = "If the program starts other processes, their crashes in Python are seen, but not their exit statuses."
+_CHILDREN = "If the program starts other processes, only their failures in your own Python code are seen."
 
 
 def not_checked(run: Run, scan: Sequence[Scanned], emulated: bool, shapes_only: bool) -> Iterator[Unchecked]:

@@ -21,6 +21,7 @@ from npu_notebook.processes import Descendants
 from npu_notebook.ui.check import reports
 
 HERE = {"cell": None, "file": "job.py", "line": 1, "source": ""}
+GAVE_UP = {"kind": "gave_up", **HERE, "pid": 1, "text": "SystemExit: 1"}
 MISMATCH = "RuntimeError: Expected NPU tensor, please check whether the input tensor device is correct"
 
 
@@ -44,6 +45,8 @@ def run_of(*records, steps=None, cells=None, outlived=()):
         pytest.param(run_of(process(ended=False)), ["blocker"], id="child killed"),
         pytest.param(run_of(process(ended=False), {"kind": "signalled", "pid": 1}), [], id="pool ended its worker"),
         pytest.param(run_of(process(ended=False), outlived=[1]), [], id="child outlived the program"),
+        pytest.param(run_of(process(), GAVE_UP), ["blocker"], id="NPU child called exit(1)"),
+        pytest.param(run_of(process(pid=2), GAVE_UP), ["note"], id="other child called exit(1)"),
         pytest.param(run_of(process(), steps=3), ["blocker"], id="no step"),
         pytest.param(run_of(process(cpu_steps=5, cpu_place=HERE)), ["blocker"], id="CPU training"),
         pytest.param(run_of(process(steps=3, cpu_steps=5, cpu_place=HERE)), ["note"], id="CPU warm-up"),
@@ -137,6 +140,11 @@ def test_a_real_run_records_each_hidden_failure(project):
         (child := multiprocessing.get_context("fork").Process(target=die)).start()
         child.join()
         subprocess.run([sys.executable, "worker.py"], capture_output=True)
+        def give_up():
+            torch.ones(1).cuda()
+            sys.exit(3)
+        (child := multiprocessing.get_context("fork").Process(target=give_up)).start()
+        child.join()
         try:
             torch.nn.Linear(4, 4).cuda()(torch.ones(2, 4))
         except Exception:
@@ -147,5 +155,6 @@ def test_a_real_run_records_each_hidden_failure(project):
     assert found == [
         ("blocker", "A child process crashed", 1),
         ("blocker", "A child process that used the NPU was killed, so its work is missing.", None),
-        ("blocker", "The program caught this error and continued", 9),
+        ("blocker", "The program caught this error and continued", 14),
+        ("blocker", "A process gave up, and the program still ended with status 0", 10),
     ]

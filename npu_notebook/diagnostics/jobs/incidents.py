@@ -30,6 +30,9 @@ def raised(error: BaseException, frame: Any) -> None:
     if isinstance(error, RuntimeError) and len(_seen) < _MAX_ERRORS and (text := _text_of(error)) not in _seen:
         _seen.add(text)
         report("raised", **locate(frame)._asdict(), text=text)
+    elif isinstance(error, SystemExit) and error.code and (process := str(os.getpid())) not in _seen:
+        _seen.add(process)  # it passes through each frame on its way out
+        report("gave_up", **locate(frame)._asdict(), text=_text_of(error), pid=os.getpid())
 
 
 def crashed(error: BaseException | None) -> None:
