@@ -1,5 +1,6 @@
 """Libraries that run without CUDA, but know no other accelerator. They reach the NPU only under the transfer."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -8,8 +9,12 @@ class Library:
     package: str
     advice: str
     """What happens without the transfer, and what to pass."""
+    source: str
+    """The release and the file in which the advice was read. None of it has been run on an NPU."""
     names: tuple[str, ...] = ()
     """The functions and classes that choose a device. With none, importing the package is enough."""
+    position: int | None = None
+    """Where those take their `device`, if it may be given by position."""
     keyword: str = ""
     """The argument that asks for a GPU, if the library is harmless without it."""
 
@@ -18,44 +23,98 @@ _LIGHTNING = (
     "Lightning has no NPU accelerator. Without the transfer, accelerator='auto' trains on the CPU and 'gpu' fails. "
     "Keep the transfer on, or write an Accelerator for the NPU."
 )
-_CHOOSES_CUDA = (
-    "{} looks for CUDA by itself, so without the transfer it may run on the CPU. Keep the transfer on, or pass the "
-    "NPU as its device and check that the model is on the NPU."
-)
-_PASS_THE_DEVICE = "By default {} uses CUDA if it is available, and otherwise the CPU. Pass device='npu' to {}."
+_LIGHTNING_SOURCE = "lightning 2.6.6, fabric/connector.py and fabric/utilities/device_parser.py"
+_CUDA_OR_CPU = "By default {} takes CUDA if it is there, and else the CPU. {}."
+_TO_EACH_ALGORITHM = "Pass device='npu' to each algorithm, and to load()"
 
 KNOW_ONLY_CUDA = {
     library.package: library
     for library in (
-        Library("lightning", _LIGHTNING),
-        Library("lightning_fabric", _LIGHTNING),
-        Library("pytorch_lightning", _LIGHTNING),
-        Library("stable_baselines3", _PASS_THE_DEVICE.format("stable-baselines3", "each algorithm, and to load()")),
-        Library("sb3_contrib", _PASS_THE_DEVICE.format("sb3-contrib", "each algorithm, and to load()")),
-        Library("clip", _PASS_THE_DEVICE.format("CLIP", "clip.load()"), ("load",)),
-        Library("whisper", _PASS_THE_DEVICE.format("Whisper", "load_model()"), ("load_model",)),
-        *(Library(name, _CHOOSES_CUDA.format(name)) for name in ("bert_score", "easyocr", "fastai", "flair", "stanza")),
+        Library("lightning", _LIGHTNING, _LIGHTNING_SOURCE),
+        Library("lightning_fabric", _LIGHTNING, _LIGHTNING_SOURCE),
+        Library("pytorch_lightning", _LIGHTNING, _LIGHTNING_SOURCE),
         Library(
-            "spacy", "spaCy reaches a GPU only through CUDA, so it runs on the CPU.", ("prefer_gpu", "require_gpu")
+            "stable_baselines3",
+            _CUDA_OR_CPU.format("stable-baselines3", _TO_EACH_ALGORITHM),
+            "stable-baselines3 2.9.2, common/utils.py",
+        ),
+        Library("sb3_contrib", _CUDA_OR_CPU.format("sb3-contrib", _TO_EACH_ALGORITHM), "sb3-contrib 2.9.2, tqc/tqc.py"),
+        Library(
+            "clip",
+            _CUDA_OR_CPU.format("CLIP", "Pass device='npu' to clip.load()"),
+            "openai/CLIP, clip/clip.py",
+            ("load",),
+            position=1,
+        ),
+        Library(
+            "whisper",
+            _CUDA_OR_CPU.format("Whisper", "Pass device='npu' to load_model()"),
+            "openai/whisper, whisper/__init__.py",
+            ("load_model",),
+            position=1,
+        ),
+        Library(
+            "bert_score",
+            _CUDA_OR_CPU.format("BERTScore", "Pass device='npu' to score() and to BERTScorer()"),
+            "bert-score 0.3.13, score.py and scorer.py",
+        ),
+        Library(
+            "easyocr",
+            _CUDA_OR_CPU.format(
+                "EasyOCR", "Reader() takes gpu='npu', but then uses DataParallel. Keep the transfer on"
+            ),
+            "easyocr 1.7.2, easyocr.py",
+        ),
+        Library(
+            "fastai",
+            _CUDA_OR_CPU.format("fastai", "Its default device cannot be the NPU, so keep the transfer on"),
+            "fastai 2.8.12, torch_core.py",
+        ),
+        Library(
+            "flair",
+            _CUDA_OR_CPU.format("Flair", "Set flair.device = torch.device('npu') before you load a model"),
+            "flair 0.15.1, __init__.py",
+        ),
+        Library(
+            "stanza",
+            _CUDA_OR_CPU.format("Stanza", "Pass device='npu' to Pipeline()"),
+            "stanza 1.15.1, pipeline/core.py",
+        ),
+        Library(
+            "spacy",
+            "spaCy reaches a GPU through CuPy, which needs CUDA. prefer_gpu() leaves it on the CPU, and require_gpu() "
+            "fails.",
+            "thinc 10.0.0, util.py",
+            ("prefer_gpu", "require_gpu"),
         ),
         Library(
             "ray",
-            "num_gpus counts NVIDIA GPUs, and an Ascend machine has none. Ask for resources={'NPU': 1} instead.",
+            "Ray does not count an NPU as a GPU, so num_gpus cannot be met. Ask for resources={'NPU': 1} instead.",
+            "ray 2.61.0, _private/accelerators/npu.py",
             keyword="num_gpus",
         ),
         Library(
             "timm",
             "timm's prefetching loader moves batches to CUDA by default, which fails without the transfer. "
             "Pass device=torch.device('npu'), or use_prefetcher=False.",
+            "timm 1.0.32, data/loader.py",
             ("create_loader", "PrefetchLoader"),
         ),
         Library(
             "ultralytics",
-            "By default Ultralytics uses CUDA if it is available, and otherwise the CPU. Keep the transfer on, unless "
-            "your version accepts device='npu'.",
+            _CUDA_OR_CPU.format(
+                "Ultralytics", "Pass device='npu:0', which 8.4.190 accepts. If yours refuses it, keep the transfer on"
+            ),
+            "ultralytics 8.4.190, utils/torch_utils.py",
         ),
     )
 }
+
+TORCHVISION_MODULES = re.compile(
+    r"torchvision\.(?:ops\.(?:\w+\.)?(?:DeformConv2d|(?:PS|MultiScale)?RoI(?:Align|Pool))"
+    r"|models\.detection\.(?:\w+\.)?(?:(?:Faster|Mask|Keypoint)RCNN|(?:faster|mask|keypoint)rcnn_\w+))"
+)
+"""The layers and models that call one of torchvision's own operators when they train."""
 
 CUDA_OPTIONS = frozenset({"accelerator"})
 """Keywords whose `cuda` is a library's own word, for which it has no `npu`."""
@@ -69,7 +128,7 @@ OWN_CUDA = frozenset(
 OWN_CUDA_METHOD = frozenset({"dgl", "tensordict", "torch_geometric", "torch_sparse", "torchrl", "pytorch3d", "kornia"})
 """Libraries whose containers move with `.to()`, and need not have the `.npu()` that tensors get."""
 
-_FAISS = "faiss has GPU indexes for CUDA only. Keep the index on the CPU, or search with torch.topk on the NPU."
+_FAISS = "faiss's GPU indexes cannot use an NPU. Keep the index on the CPU, or search with torch.topk on the NPU."
 CUDA_ONLY_CALLS = {
     "enable_xformers_memory_efficient_attention": "It needs xformers' CUDA kernels. Remove the call.",
     **dict.fromkeys(
@@ -77,7 +136,7 @@ CUDA_ONLY_CALLS = {
         _FAISS,
     ),
 }
-"""Functions and methods that need CUDA, in packages that otherwise do not."""
+"""Functions and methods that need CUDA, in packages that otherwise do not. The first is from diffusers 0.43.0."""
 
 CUDA_PROVIDER, ASCEND_PROVIDER = "CUDAExecutionProvider", "CANNExecutionProvider"
 NVIDIA_PROVIDERS = (CUDA_PROVIDER, "TensorrtExecutionProvider")
@@ -85,3 +144,4 @@ PROVIDER_ADVICE = (
     f"On Ascend, ONNX Runtime's provider is {ASCEND_PROVIDER}. Install onnxruntime-cann, and check the provider's "
     "options. Without it the session runs on the CPU."
 )
+"""From ONNX Runtime's page on the CANN execution provider."""

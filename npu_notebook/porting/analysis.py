@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from npu_notebook.errors import InputError
-from npu_notebook.files import decode_text
 from npu_notebook.porting.edits import Edit
 from npu_notebook.porting.files import documents
 from npu_notebook.porting.files.documents import Document
@@ -68,9 +67,8 @@ def analyse_files(paths: Sequence[Path], job: Job) -> list[Analysis]:
             if kind == "kernel":
                 findings.append(Finding(name, None, 1, "", "cuda-kernel", "unsupported", path.name, note=KERNEL))
             if lists_requirements(path):
-                findings += requirements.in_file(
-                    name, decode_text(documents.read_bytes(path, documents.MAX_CODE_BYTES))
-                )
+                listed = documents.plain(name, documents.read_bytes(path, documents.MAX_CODE_BYTES), "requirements")
+                findings += requirements.in_file(name, listed.cells[0].text.removeprefix("\ufeff"))
             if kind == "python":
                 read.append(documents.read(path))
             elif kind not in ("kernel", "requirements", None):
@@ -91,7 +89,7 @@ def analyse(read: Sequence[Document], analyses: dict[str, Analysis], job: Job) -
             findings = list(_not_ignored(program, (each for rewrite in REWRITES for each in rewrite(program))))
         except RecursionError:
             findings = [unreadable(program.file, _TOO_DEEP)]
-        analysis.findings += findings
+        analysis.findings += dict.fromkeys(findings)  # two reviews on one line may be the same
         analysis.headers += filter(None, [header_for(program, findings)] if job.for_port else [])
         analysis.lines += lines_of(program, findings) if job.with_lines else []
     project.release()

@@ -65,6 +65,15 @@ class Objects:
         methods = (each for each in found if isinstance(self.project.parents[each], ast.ClassDef))
         return [each for each in methods if "property" not in map(last_name, each.decorator_list)]
 
+    def has_own_attribute(self, name: str) -> bool:
+        """Whether the project gives that name to an attribute, a method or an option."""
+        for program in self.project.programs:
+            homes = (program.names.home(node, name) for node in program.names.bindings.get(name, ()))
+            in_class = any(isinstance(home, ast.ClassDef) for home in homes)
+            if in_class or (program.mentions(name) and any(node.attr == name for node in program.attributes_written)):
+                return True
+        return name in self.project.flow.options
+
     @functools.cached_property
     def has_own_is_cuda(self) -> bool:
         project = self.project

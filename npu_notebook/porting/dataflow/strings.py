@@ -50,6 +50,11 @@ class Strings:
         """Whether this may be a device, or its name, in the ported code."""
         return step in self._holding(DEVICE)
 
+    def is_near_a_device(self, step: Step) -> bool:
+        """As `names_the_npu`, but a few statements from its source. Attributes are matched by name, so values stray."""
+        near = nearby([step], self.flow.backward) if self.names_the_npu(step) else set()
+        return any(map(self._is_named_a_device, near)) or any(each.step in near for each in self._all)
+
     def is_spelled(self, step: Step) -> bool:
         """Whether a CUDA string of the scanned files gets here."""
         return step in self._spelled
@@ -120,7 +125,9 @@ class Strings:
 
     def _from_torch(self, kind: Kind) -> Iterator[Step]:
         """What torch itself will spell in Ascend's way."""
-        yield from (call for call in self.project.calls(*kind.made_by) if kind is BACKEND or not call.args)
+        yield from (
+            call for call in self.project.calls(*kind.made_by) if kind is BACKEND or not (call.args or call.keywords)
+        )
         if kind is DEVICE:
             yield from self.project.calls("device")
             yield from (node for node in self.flow.other_reads.get("device", ()) if type(node) is ast.Attribute)

@@ -18,6 +18,8 @@ MIB = 1 << 20
 MAX_CODE_BYTES = 2 * MIB
 """For a script, or the code of one notebook: a syntax tree takes hundreds of times the memory of its text."""
 MAX_NOTEBOOK_BYTES = 200 * MIB
+_HEAD_CHARACTERS = 100
+"""Further on, an installer script may hold an archive."""
 
 
 @dataclass(frozen=True)
@@ -88,9 +90,12 @@ def script(name: str, data: bytes) -> Document:
 
 
 def plain(name: str, data: bytes, kind: str) -> Document:
-    """A launcher or a settings file."""
+    """A launcher, a settings file or a list of requirements."""
     encoding = encoding_of(data)
-    return Document(name, data, encoding, (Cell(None, data.decode(encoding)),), is_notebook=False, kind=kind)
+    text = data.decode(encoding)
+    if "\0" in text[:_HEAD_CHARACTERS]:
+        raise InputError("It has NUL characters, as UTF-16 with no byte order mark does. Save it as UTF-8.")
+    return Document(name, data, encoding, (Cell(None, text),), is_notebook=False, kind=kind)
 
 
 def notebook(name: str, data: bytes) -> Document:

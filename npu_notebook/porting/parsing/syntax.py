@@ -17,6 +17,7 @@ from npu_notebook.porting.parsing.magics import Magic, mask
 
 MAX_CHAIN = 10_000
 _INDENTED = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]+[^\s#]")
+_LONE_CR = re.compile(r"\r(?!\n)")
 _MAY_HOLD_MAGICS = re.compile(r"\n[ \t]*[%!]")
 
 
@@ -24,7 +25,9 @@ class Code:
     """A parsed cell. Where it does not parse, `error` says why and the tree is empty."""
 
     def __init__(self, cell: Cell, is_python: bool = True) -> None:
-        self.cell, self.text, self.is_python = cell, cell.text, is_python
+        self.cell, self.is_python = cell, is_python
+        # The patterns for launchers look for LF. Every offset stays as it is in the file.
+        self.text = cell.text if is_python else _LONE_CR.sub("\n", cell.text)
         self.magics: list[Magic] = []
         self.error: SyntaxError | None = None
         self.statements = self._parse_cell() if is_python else []

@@ -48,9 +48,10 @@ def one_more_argument(program: Program, call: ast.Call, text: str) -> Edit:
 
 
 def by_position(program: Program, rule: Rule, call: ast.Call | None, target: str) -> list[Edit]:
-    """torch.accelerator, and some of torch_npu, have other names for the `device` parameter."""
-    is_renamed = rule.action == "special" or target.startswith("torch.accelerator.")
-    if not (is_renamed and call and not call.args and call.keywords and call.keywords[0].arg == "device"):
+    """torch.accelerator, and some of torch_npu, have another name for the first parameter."""
+    first = next((parameter.name for parameter in rule.parameters if parameter.position == 0), "device")
+    is_renamed = first != "device" or rule.action == "special" or target.startswith("torch.accelerator.")
+    if not (is_renamed and call and not call.args and call.keywords and call.keywords[0].arg in (first, "device")):
         return []
     start = program.span(call.keywords[0])[0]
     return [Edit(start, program.code(call).text.index("=", start) + 1, "")]

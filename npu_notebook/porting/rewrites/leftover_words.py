@@ -51,7 +51,7 @@ def _in_names(program: Program) -> Iterator[ast.AST]:
             if is_choice and not names.bindings_in(owner, npu) and string(names.assigned(node)) is None:
                 yield node
     for call in (*program.calls.get("getattr", ()), *program.calls.get("hasattr", ())):
-        is_by_device = len(call.args) > 1 and not string(call.args[1]) and strings.names_the_npu(call.args[1])
+        is_by_device = len(call.args) > 1 and not string(call.args[1]) and strings.is_near_a_device(call.args[1])
         if is_by_device and "torch" not in (names.api(call.args[0]), program.project.objects.owner(call.args[0])):
             yield call
     for node in (*program.attributes("cuda"), *program.attributes_written):

@@ -41,7 +41,11 @@ def _chooses_its_device(program: Program, library: Library) -> bool:
         return True
     for call in program.nodes(ast.Call):
         parts = (program.names.api(call.func) or "").split(".")
-        if parts[0] == library.package and parts[-1] in library.names and argument(call, None, "device") is None:
+        if (
+            parts[0] == library.package
+            and parts[-1] in library.names
+            and argument(call, library.position, "device") is None
+        ):
             return True
     return False
 

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from npu_notebook.catalog.rules.tensors import CHANNELS_LAST
+from npu_notebook.porting.dataflow.tensors import is_on_cpu
 from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.program import Program
@@ -40,7 +41,7 @@ def find(program: Program) -> Iterator[Finding]:
                     note = f"torch_npu's documentation lists {name}'s {option.arg} as unsupported."
                     yield program.finding(option, "recurrent-option", "approximate", note)
     for node in program.attributes("double"):
-        if program.call_of(node) and not program.names.api(node):
+        if program.call_of(node) and not program.names.api(node) and not is_on_cpu(program, node.value):
             yield program.finding(program.last_part(node), "float64-cast", "approximate", _FLOAT64)
     for node in () if chip.bfloat16 else program.attributes("bfloat16"):
         if program.call_of(node):
@@ -67,4 +68,7 @@ def _without_channels_last(program: Program, node: ast.expr) -> Finding:
 def _is_cast(program: Program, parent: ast.AST) -> bool:
     """`.to(torch.float64)`. Naming a device as well keeps float64."""
     call = program.parents[parent] if isinstance(parent, ast.keyword) else parent
-    return isinstance(call, ast.Call) and last_name(call.func) == "to" and len(call.args) + len(call.keywords) == 1
+    match call:
+        case ast.Call(func=ast.Attribute(attr="to", value=tensor), args=args, keywords=keywords):
+            return len(args) + len(keywords) == 1 and not is_on_cpu(program, tensor)
+    return False

@@ -37,10 +37,19 @@ def find(program: Program) -> Iterator[Finding]:
         yield program.finding(node, str(node.module), "approximate" if note else "exact", note, [edit])
     rewritten = {alias for node in imports for alias in node.names}
     for use in program.torch_uses.where(_may_have_a_rule):
-        if use.binding not in rewritten and (found := _ruled(use)) and not program.guards.has_npu_branch(use.node):
+        if use.binding in rewritten:
+            yield from _call_of_imported(program, use)
+        elif (found := _ruled(use)) and not program.guards.has_npu_branch(use.node):
             yield from _apply(program, *found)
         elif use.api == "torch.cuda" and not _is_aliased(program, use) and not program.guards.has_npu_branch(use.node):
             yield _whole_module(program, use)
+
+
+def _call_of_imported(program: Program, use: Use) -> Iterator[Finding]:
+    """Its import is rewritten, which leaves the arguments."""
+    rule = rule_for(use.api)
+    if rule and rule.target and (edits := by_position(program, rule, program.call_of(use.node), rule.target)):
+        yield program.finding(use.node, rule.api, rule.status, rule.note, edits)
 
 
 def _is_aliased(program: Program, use: Use) -> bool:

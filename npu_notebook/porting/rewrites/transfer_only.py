@@ -3,15 +3,27 @@
 import ast
 from collections.abc import Iterator
 
+from npu_notebook.catalog.cuda_libraries import TORCHVISION_MODULES
 from npu_notebook.catalog.rules import RULES
+from npu_notebook.catalog.rules.libraries import FLOAT32_UNDER_AUTOCAST
+from npu_notebook.porting.dataflow.tensors import holds_integers
 from npu_notebook.porting.findings import Action, Finding
-from npu_notebook.porting.parsing.index import argument, unpacks
+from npu_notebook.porting.parsing.index import argument, last_name, unpacks
+from npu_notebook.porting.parsing.names import FUNCTIONS
 from npu_notebook.porting.program import Program
 
 _CHECKPOINT = "A checkpoint that was saved on CUDA loads only with map_location. Add it, or save the file again."
 _UPSTREAM = "This patches torch, and did nothing under the transfer. Ported code does not need it: remove it."
 _START = RULES["torch.distributed.init_process_group"]
 _MAKE_GROUPS = ("new_group", "new_subgroups", "init_device_mesh", "DeviceMesh")
+_AVERAGE = "torch_npu cannot average integers. Reduce with SUM, and divide."
+_HANDLES = (RULES["torch.cuda.Stream.cuda_stream"], RULES["torch.cuda.Event.cuda_event"])
+_HANDLE = "The NPU's streams and events have no {}. Their own handle is {}, which means nothing to CUDA code."
+_AUTOCAST = (
+    "Under autocast, torchvision runs this in float32 on CUDA, but does not on the NPU. Keep the transfer on, or "
+    "run it outside autocast with float32 inputs."
+)
+_OPERATORS = {*FLOAT32_UNDER_AUTOCAST, "batched_nms"}
 
 
 def find(program: Program) -> Iterator[Finding]:
@@ -28,3 +40,44 @@ def find(program: Program) -> Iterator[Finding]:
     for alias in program.nodes(ast.alias):
         if program.names.imported(alias) == "torch_npu.contrib.transfer_to_npu":
             yield program.finding(program.parents[alias], "import transfer_to_npu", "approximate", _UPSTREAM)
+
+
+def integer_averages(program: Program) -> Iterator[Finding]:
+    for node in program.attributes("AVG"):
+        call = next((above for above in program.ancestors(node) if isinstance(above, ast.Call)), None)
+        tensor = call and argument(call, 0, "tensor")
+        if last_name(node.value) == "ReduceOp" and tensor and holds_integers(program, tensor):
+            yield program.finding(node, "integer-average", "approximate", _AVERAGE)
+
+
+def handles(program: Program) -> Iterator[Finding]:
+    for rule in _HANDLES:
+        name = rule.api.rpartition(".")[2]
+        for node in program.attributes(name):
+            if not program.project.objects.has_own_attribute(name) and not program.guards.has_npu_branch(node):
+                note = _HANDLE.format(name, name.replace("cuda", "npu"))
+                yield program.finding(program.last_part(node), rule.api, "approximate", note)
+
+
+def vision_under_autocast(program: Program) -> Iterator[Finding]:
+    if "torchvision" not in program.names.packages or not any(program.project.calls("autocast")):
+        return
+    for call in program.nodes(ast.Call):
+        api = program.names.api(call.func) or ""
+        is_operator = api.startswith("torchvision.ops.") and api.rpartition(".")[2] in _OPERATORS
+        if TORCHVISION_MODULES.fullmatch(api) or (is_operator and _may_get_narrow_inputs(program, call)):
+            yield program.finding(call.func, "torchvision-autocast", "approximate", _AUTOCAST)
+
+
+def _may_get_narrow_inputs(program: Program, call: ast.Call) -> bool:
+    """A function may be called from inside any autocast block."""
+    tensors = [each for each in call.args if not isinstance(each, ast.Constant)]
+    if tensors and all(last_name(getattr(each, "func", None)) == "float" for each in tensors):
+        return False
+    for above in program.ancestors(call):
+        for block in (item.context_expr for item in above.items) if isinstance(above, ast.With) else ():
+            if isinstance(block, ast.Call) and last_name(block.func) == "autocast":
+                return getattr(argument(block, None, "enabled"), "value", None) is not False
+        if isinstance(above, FUNCTIONS):
+            return True
+    return False

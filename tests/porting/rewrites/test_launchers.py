@@ -94,3 +94,19 @@ def test_what_needs_a_manual_change_is_reported_and_not_changed(name, text, rule
     frame = port(tmp_path, {name: text})
     assert frame[["rule", "action"]].to_numpy().tolist() == [[rule, "review"]]
     assert (tmp_path / name).read_text() == text
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
+def test_every_kind_of_line_end_is_read_and_kept(end, tmp_path):
+    lines = end.join(["# Train.", "nvidia-smi", "pip install apex", "python train.py --device cuda", ""])
+    frame = port(tmp_path, {"a.sh": lines})
+    assert frame["line"].tolist() == [2, 3, 4]
+    after = lines.replace("nvidia-smi", "npu-smi info").replace("cuda", "npu")
+    assert (tmp_path / "a.sh").read_bytes() == after.encode()
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("name", ["requirements.txt", "a.sh", "a.yaml"])
+def test_utf_16_with_no_byte_order_mark_is_reported(name, encoding, tmp_path):
+    (note,) = port(tmp_path, {name: "cuda-python\n".encode(encoding)})["note"]
+    assert "Save it as UTF-8" in note

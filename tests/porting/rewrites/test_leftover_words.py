@@ -41,3 +41,16 @@ def test_every_spelling_of_a_value_changes_together(files, tmp_path):
     assert {name: (tmp_path / name).read_text() for name in files} == {
         name: text.replace("cuda", "npu") for name, text in files.items()
     }
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "name = spec.type(required=True)",
+        "a = x.device.type\nb = a\nc = b\nd = c\ne = d\nname = e",
+    ],
+    ids=["not-a-tensors-type", "far-from-any-device"],
+)
+def test_getattr_with_a_name_that_is_not_plainly_a_device_is_left_alone(source, tmp_path):
+    frame = npu_notebook.scan(write_files(tmp_path, {"a.py": f"x.cuda()\n{source}\ngetattr(env, name)"}))
+    assert frame["action"].tolist() == ["rewrite"]

@@ -60,3 +60,8 @@ def test_where_graphs_are_used_an_unknown_object_moves_with_to(ported):
 def test_an_import_whose_handler_stops_the_program_is_not_optional(package, handler, expected, ported):
     frame = ported(f"try:\n    import {package}\nexcept ImportError:\n    {handler}\n").frame
     assert tuple(frame.iloc[0][["status", "action"]]) == expected
+
+
+@pytest.mark.parametrize("call", ["clip.load(name, device)", "whisper.load_model(name, device)"])
+def test_a_device_that_is_passed_by_position_needs_no_review(call, ported):
+    assert ported(f"import clip, whisper\n{call}").frame.empty

@@ -10,6 +10,8 @@ from tests.porting.cases import HEAD, last_finding
             'torch.nn.LSTM(1, 1, dropout=0); x.to("cpu", torch.float64); torch.bfloat16; f(load_in_4bit=False)',
             id="within-the-limits",
         ),
+        pytest.param("x.clone().cpu().detach()[0].double(), x.to('cpu').to(torch.float64)", id="cast-on-the-cpu"),
+        pytest.param("x = torch.from_numpy(a)\nx.double()", id="cast-of-an-array"),
     ],
 )
 def test_other_code_is_left_alone(source, assert_left_alone):
@@ -30,6 +32,8 @@ def test_other_code_is_left_alone(source, assert_left_alone):
             id="layout-by-name",
         ),
         pytest.param("x.double()", "float64-cast", "approximate", id="float64-cast"),
+        pytest.param("x.cpu().to(y.device).double()", "float64-cast", "approximate", id="back-on-the-device"),
+        pytest.param("x = y.cpu()\nif a:\n    x = y\nx.double()", "float64-cast", "approximate", id="cpu-or-not"),
         pytest.param("torch.nn.GRU(1, 1, dropout=0.1)", "recurrent-option", "approximate", id="recurrent-option"),
     ],
 )
@@ -49,6 +53,10 @@ def test_channels_last_is_dropped(source, layout, ported):
     text, frame = ported(HEAD + source.format(layout))
     assert text == HEAD + source.format("contiguous_format")
     assert last_finding(frame) == ("channels-last", "ignored", "rewrite")
+
+
+def test_a_line_is_listed_once_for_one_cause(ported):
+    assert len(ported(HEAD + "x.double() / y.double()").frame) == 1
 
 
 def test_the_chosen_chips_limits_are_reported(ported):

@@ -80,3 +80,18 @@ def test_other_code_is_left_alone(source, assert_left_alone):
 )
 def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, assert_reviewed):
     assert_reviewed(source, rule, status)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("torch.cuda.StreamContext(stream=s)", "torch.npu.StreamContext(s)"),
+        (
+            "from torch.cuda import StreamContext\nStreamContext(stream=s)",
+            "from torch_npu.npu import StreamContext\nStreamContext(s)",
+        ),
+    ],
+    ids=["dotted", "imported"],
+)
+def test_an_argument_that_torch_npu_names_otherwise_is_passed_by_position(before, after, ported):
+    assert ported(HEAD + before).text == HEAD + after
