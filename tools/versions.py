@@ -38,8 +38,6 @@ _DEPEND_ON_TORCH = """backends/emulator/test_device.py backends/test_limits.py c
 _DEPEND_ON_OTHER_PACKAGES = """calllog launch/test_distributed.py porting/files porting/test_logged_calls.py
     porting/test_scanning.py test_switch.py ui"""
 _TEST_TOOLS = "coverage dill expecttest hypothesis ipykernel nbclient numba playwright pytest".split()
-# IPython 7's %time prints an error itself, and tells no extension about it.
-_NOT_ON_IPYTHON_7 = ("-k", "not (test_a_device_error_gets_the_hint and timed)")
 ENVIRONMENTS = {
     "oldest": Environment(OLDEST_TORCH, True, [*lower_bounds(), "pytest"], "test_old_torch.py", ("--backend", "cpu")),
     "lower-bounds": Environment(
@@ -47,7 +45,6 @@ ENVIRONMENTS = {
         True,
         lower_bounds() + _TEST_TOOLS,
         f"{_DEPEND_ON_TORCH} {_DEPEND_ON_OTHER_PACKAGES}",
-        _NOT_ON_IPYTHON_7,
     ),
     "newest": Environment("2.14.1", False, ["torchvision==0.29.1"], _DEPEND_ON_TORCH, extras="[test]"),
 }

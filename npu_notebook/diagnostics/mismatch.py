@@ -7,9 +7,9 @@ import re
 import traceback
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from types import FrameType
 from typing import Any
 
-from npu_notebook.calllog.cells import running_shell
 from npu_notebook.calllog.sites import user_frame
 from npu_notebook.diagnostics.expressions import UNKNOWN, look_up
 
@@ -22,6 +22,7 @@ def failing_variables(error: BaseException) -> tuple[str, dict[str, Any]] | None
         return None
     found, timed = None, ""
     for frame, line in traceback.walk_tb(error.__traceback__):
+        timed = _timed_source(frame) or timed
         if user_frame(frame) is not frame:
             continue
         code = frame.f_code
@@ -33,7 +34,6 @@ def failing_variables(error: BaseException) -> tuple[str, dict[str, Any]] | None
             continue
         if statement := _statement_at(source, line):
             found = source.split("\n")[line - 1].strip(), statement, frame
-            timed = _timed_source(statement) or timed
     if found is None:
         return None
     text, statement, frame = found
@@ -51,12 +51,10 @@ def _statement_at(source: str, line: int) -> ast.stmt | None:
     return around[-1] if around else None
 
 
-def _timed_source(statement: ast.stmt) -> str:
-    """IPython keeps no source for the body of `%time` or `%%time`, so it is read from the call of the magic."""
-    match getattr(statement, "value", None):
-        case ast.Call(args=[ast.Constant("time"), *_, ast.Constant(str(body))]) if shell := running_shell():
-            return shell.transform_cell(body)
-    return ""
+def _timed_source(frame: FrameType) -> str:
+    """IPython keeps no source for the body of `%time` or `%%time`, so it is read from the magic's own variable."""
+    is_magic = frame.f_code.co_name == "time" and frame.f_globals.get("__name__") == "IPython.core.magics.execution"
+    return frame.f_locals.get("expr", "") if is_magic else ""
 
 
 def _named_values(node: ast.AST, variables: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -7,12 +7,13 @@ import dis
 import functools
 import inspect
 import shlex
+import sys
 from argparse import ArgumentParser
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from IPython.core.error import TryNext, UsageError
-from IPython.core.interactiveshell import InteractiveShell
+from IPython.core.interactiveshell import ExecutionResult, InteractiveShell
 from IPython.core.magic import Magics
 from IPython.core.magic_arguments import ArgDecorator, MagicArgumentParser
 from IPython.display import display
@@ -41,6 +42,28 @@ class NpuMagics(Magics):
         """Follow one of IPython's events, such as `post_run_cell`, while the extension is loaded."""
         self.shell.events.register(event, callback)
         self.cleanup.callback(self.shell.events.unregister, event, callback)
+
+    def after_each_cell(self, callback: Callable[[BaseException | None], None]) -> None:
+        """The callback gets the cell's error, if it had one.
+
+        `%run`, and `%time` in IPython 7, print an error and report success. It is then found in `sys.last_value`.
+        """
+        earlier = 0  # an id, since the error itself would keep its tensors alive
+
+        def before(info: Any) -> None:
+            nonlocal earlier
+            earlier = id(getattr(sys, "last_value", None))
+
+        def after(result: ExecutionResult | None) -> None:
+            error, printed = result.error_in_exec if result else None, getattr(sys, "last_value", None)
+            if result and result.success and id(printed) != earlier:
+                error = printed
+            callback(error)
+            before(None)  # a cell inside a cell must not report the error twice
+
+        before(None)
+        self.listen("pre_run_cell", before)
+        self.listen("post_run_cell", after)
 
     def body(self, cell: str) -> CellBody:
         """A cell magic's body, compiled and ready to `run`."""

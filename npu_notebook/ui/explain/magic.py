@@ -9,7 +9,6 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from IPython.core.error import UsageError
-from IPython.core.interactiveshell import ExecutionResult
 from IPython.core.magic import line_cell_magic, magics_class
 from IPython.core.magic_arguments import argument
 from IPython.display import display
@@ -37,7 +36,7 @@ class ExplainMagics(NpuMagics):
     """What was found in the last error. Keeping the exception itself would keep its tensors alive."""
 
     def attach(self) -> None:
-        self.listen("post_run_cell", self._after_cell)
+        self.after_each_cell(self._after_cell)
         self._attached, self._earlier_hook = True, threading.excepthook
         threading.excepthook = self._after_thread
 
@@ -82,8 +81,8 @@ class ExplainMagics(NpuMagics):
             return ExplanationView(findings(value))
         return ExplanationView(findings_for_argument(args.subject))
 
-    def _after_cell(self, result: ExecutionResult | None) -> None:
-        if result and (hint := self._hint(result.error_in_exec)):
+    def _after_cell(self, error: BaseException | None) -> None:
+        if hint := self._hint(error):
             display(hint)
 
     def _after_thread(self, failure: threading.ExceptHookArgs) -> None:

@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 
-from IPython.core.interactiveshell import ExecutionResult
 from IPython.core.magic import cell_magic, magics_class
 from IPython.display import display
 
@@ -21,7 +20,7 @@ class MemoryMagics(NpuMagics):
     """Whether this cell already has the view."""
 
     def attach(self) -> None:
-        self.listen("post_run_cell", self._after_cell)
+        self.after_each_cell(self._after_cell)
 
     @cell_magic
     @arguments()
@@ -43,8 +42,8 @@ class MemoryMagics(NpuMagics):
         self._shown = True
         return MemoryView(result)
 
-    def _after_cell(self, outcome: ExecutionResult | None) -> None:
+    def _after_cell(self, error: BaseException | None) -> None:
         shown, self._shown = self._shown, False
         has_device = state.backend is not None and state.backend.name != "cpu"
-        if outcome and has_device and not shown and (result := after(outcome.error_in_exec)):
+        if has_device and not shown and (result := after(error)):
             display(MemoryView(result))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from argparse import Namespace
 
-from IPython.core.interactiveshell import ExecutionResult
 from IPython.core.magic import line_magic, magics_class
 from IPython.core.magic_arguments import argument
 from IPython.display import display
@@ -26,7 +25,7 @@ def _names(line: str) -> list[str]:
 @magics_class
 class TensorsMagics(NpuMagics):
     def attach(self) -> None:
-        self.listen("post_run_cell", self._after_cell)
+        self.after_each_cell(self._after_cell)
 
     @line_magic
     @arguments(
@@ -57,8 +56,8 @@ class TensorsMagics(NpuMagics):
             )
         return TensorsView(locate(named) if named else tensors(variables))
 
-    def _after_cell(self, result: ExecutionResult | None) -> None:
-        if result and result.error_in_exec and (found := failing_variables(result.error_in_exec)):
+    def _after_cell(self, error: BaseException | None) -> None:
+        if error and (found := failing_variables(error)):
             line, variables = found
             if not (frame := locate(variables)).empty:
                 display(TensorsView(frame, line))

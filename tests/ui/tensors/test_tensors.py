@@ -95,3 +95,12 @@ def test_a_device_error_gets_the_hint_and_the_table(cell):
     notebook.attempt(cell)
     assert "Hint [emulated]" in notebook.shown
     assert "\nleft " in notebook.shown.partition("failing line's variables")[2]
+
+
+def test_an_error_that_run_only_prints_gets_the_hint_once(tmp_path):
+    (tmp_path / "train.py").write_text("import torch\ntorch.ones(2).cuda() + torch.ones(2)\n")
+    notebook = with_transfer()
+    notebook.attempt(f"%run {tmp_path / 'train.py'}")
+    assert notebook.shown.count("Hint [emulated]") == 1
+    notebook.run("pass")
+    assert "Hint" not in notebook.shown
