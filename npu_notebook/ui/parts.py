@@ -1,12 +1,14 @@
 """The small pieces that views share: badges, counts, notices, sizes and places."""
 
 import difflib
+import itertools
 import os
 import re
 from collections.abc import Mapping
 from typing import Any, Literal
 
 from npu_notebook.ui.markup import Html, join, tag
+from npu_notebook.ui.wrapping import Breakable, breakable
 
 Tone = Literal["good", "warn", "bad", "info", "muted"]
 
@@ -17,6 +19,14 @@ TONES: dict[str, Tone] = {
     "transfer": "info",
 }
 """The colour of each status word. Any other word is muted."""
+
+LEFT = "text-align:left"
+"""Jupyter aligns table cells to the right, which hides indentation. An untrusted notebook keeps this inline style."""
+
+BLANK_LINE = tag("br", class_="npu-plain")
+"""It shows only where the stylesheet was stripped."""
+
+_LONGEST_PLACE = 32
 
 NO_OPERATOR = (
     "No operator ran on the NPU. Check that the transfer or the emulator is on, "
@@ -31,7 +41,25 @@ def badge(word: Any, tone: Tone | None = None, title: str | None = None) -> Html
 
 def counts(numbers: Mapping[str, int]) -> Html:
     """A badge such as `3 exact` for each word whose number is not zero."""
-    return join([badge(f"{number:,} {word}", TONES.get(word)), " "] for word, number in numbers.items() if number)
+    return separated(*(badge(f"{number:,} {word}", TONES.get(word)) for word, number in numbers.items() if number))
+
+
+def separated(*labels: str | None) -> Html:
+    """The stylesheet hides the dots between them, so these show only where it was stripped."""
+    dot = join(tag("span", " ·", class_="npu-plain"), " ")
+    return Html(dot.join(join(label) for label in labels if label))
+
+
+def section(title: str) -> Html:
+    return tag("div", BLANK_LINE, tag("strong", title), class_="npu-section")
+
+
+def code(text: str) -> Html:
+    return tag("code", breakable(text))
+
+
+def source_line(*children: Any) -> Html:
+    return tag("pre", *children, style=LEFT)
 
 
 def notice(*children: Any, tone: Tone = "info") -> Html:
@@ -50,7 +78,7 @@ def bar(fraction: float, tone: Tone = "info", title: str | None = None) -> Html:
 def change(before: str, after: str) -> Html:
     """`before → after`, with the words that differ marked."""
     if before == after or not (before and after):
-        return tag("code", before, " → " if after and not before else None, after if after != before else None)
+        return code(change_text(before, after))
     old, new = marked(before, after)
     return tag("code", old, muted(" → "), new)
 
@@ -61,12 +89,17 @@ def change_text(before: str, after: str) -> str:
 
 def marked(before: str, after: str) -> tuple[Html, Html]:
     old, new = (re.findall(r"[^\W\d_]+|\d+|.", text, re.DOTALL) for text in (before, after))
-    left: list[Any] = []
-    right: list[Any] = []
-    for kind, i, j, k, m in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        left.append(old[i:j] if kind in ("equal", "insert") else tag("mark", old[i:j], class_="npu-old"))
-        right.append(new[k:m] if kind in ("equal", "delete") else tag("mark", new[k:m], class_="npu-new"))
-    return join(left), join(right)
+    opcodes = difflib.SequenceMatcher(None, old, new).get_opcodes()
+    return (
+        _highlighted(old, [(kind, i, j) for kind, i, j, _, _ in opcodes], "npu-old"),
+        _highlighted(new, [(kind, k, m) for kind, _, _, k, m in opcodes], "npu-new"),
+    )
+
+
+def _highlighted(words: list[str], stretches: list[tuple[Any, int, int]], style: str) -> Html:
+    text, offsets = Breakable("".join(words)), [0, *itertools.accumulate(map(len, words))]
+    pieces = ((kind, text[offsets[start] : offsets[stop]]) for kind, start, stop in stretches if start < stop)
+    return join(piece if kind == "equal" else tag("mark", piece, class_=style) for kind, piece in pieces)
 
 
 def plural(number: int, noun: str, nouns: str | None = None) -> str:
@@ -80,6 +113,14 @@ def size(number: float) -> str:
             break
         number /= 1024
     return f"{number:,.0f} {unit}" if number == int(number) else f"{number:,.1f} {unit}"
+
+
+def brief_place(text: str) -> Html:
+    """A long place without its first folders. The tooltip has all of it."""
+    end = text
+    while len(end) > _LONGEST_PLACE and "/" in end:
+        end = end.partition("/")[2]
+    return breakable(text) if end == text else tag("span", breakable(f"…/{end}"), title=text)
 
 
 def short_path(path: str) -> str:

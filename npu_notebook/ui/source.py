@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from npu_notebook.ui.markup import Html, join, printable, tag
-from npu_notebook.ui.parts import Tone
+from npu_notebook.ui.parts import LEFT, Tone, source_line
+from npu_notebook.ui.wrapping import Breakable
 
 Lines = Iterable[tuple[int, str]]
 
@@ -32,11 +33,12 @@ def source_html(lines: Lines, notes: Mapping[int, Sequence[Note]]) -> Html:
     def row(number: int | None, code: str) -> Html:
         beside = notes.get(number, ()) if number else ()
         tone = min((note.tone for note in beside), key=_TONES_BY_URGENCY.index, default=None)
+        texts = (tag("div", note.html or note.text) for note in beside if note.text)
         return tag(
             "tr",
             tag("td", number or "⋮", class_="npu-line"),
-            tag("td", tag("pre", _coloured(code))),
-            tag("td", (tag("div", note.html or note.text) for note in beside if note.text), class_="npu-notes"),
+            tag("td", source_line(_coloured(code))),
+            tag("td", texts, class_="npu-notes", style=LEFT),
             class_=tone and f"npu-{tone}",
         )
 
@@ -70,8 +72,9 @@ def _coloured(code: str) -> Html:
     from pygments.token import Comment, Keyword, Number, Operator, String
 
     names = {Comment: "comment", Keyword: "keyword", Operator.Word: "keyword", Number: "numeral", String: "string"}
-    pieces = []
-    for _, token, text in PythonLexer().get_tokens_unprocessed(code):
+    line, pieces = Breakable(code), []
+    for start, token, word in PythonLexer().get_tokens_unprocessed(code):
+        text = line[start : start + len(word)]
         name = next((name for kind, name in names.items() if token in kind), None)
         pieces.append(tag("span", text, class_=f"npu-{name}") if name else text)
     return join(pieces)

@@ -12,6 +12,7 @@ from npu_notebook.ui import parts
 from npu_notebook.ui.formats import records
 from npu_notebook.ui.markup import Html, join, printable, tag
 from npu_notebook.ui.view import View
+from npu_notebook.ui.wrapping import breakable
 
 if TYPE_CHECKING:
     import pandas
@@ -41,7 +42,7 @@ class Column:
     below: bool = False
     """Put it on a line of its own under the row, where it is not empty: for notes and fixes."""
     clip: bool = False
-    """Cut it short where the table would be too wide for the screen."""
+    """Cut it short where the table would be too wide. In a narrow window it moves under the row."""
 
     @property
     def shown_as(self) -> Kind:
@@ -65,20 +66,24 @@ class Column:
         text = self.text(row)
         if text and self.shown_as == "status":
             return parts.badge(text)
+        if text and self.clip:
+            return tag("code", breakable(text), title=text if len(text) > _NARROWEST_CLIP else None)
         if text and self.shown_as == "code":
-            return tag("code", text, title=text if self.clip and len(text) > _NARROWEST_CLIP else None)
-        return join(text)
+            return parts.code(text)
+        return join(text) if self.below else breakable(text)
 
     @property
     def classes(self) -> str | None:
         if self.shown_as in ("number", "bytes"):
             return "npu-number"
-        if self.clip:
-            return "npu-clip"
-        return "npu-whole" if self.value and self.kind != "code" else None
+        return "npu-clip" if self.clip else None
 
 
-WHERE = Column("where", value=lambda row: parts.place(row.get("cell"), row.get("file"), row.get("line")))
+def _place(row: Row) -> str:
+    return parts.place(row.get("cell"), row.get("file"), row.get("line"))
+
+
+WHERE = Column("where", value=_place, html=lambda row: parts.brief_place(_place(row)))
 SOURCE = Column("source", clip=True)
 NOTE = Column("note", below=True)
 CHANGE = Column(
@@ -100,12 +105,23 @@ def table_html(
     def lines(row: Row) -> Html:
         cells = (tag("td", column.markup(row), class_=column.classes) for column in across)
         below = [tag("div", markup) for column in columns if column.below and (markup := column.markup(row))]
-        extra = tag("tr", tag("td"), tag("td", below, colspan=max(len(across) - 1, 1)), class_="npu-below")
-        return join(tag("tr", cells, class_=row_class(row)), extra if below else None)
+        extra = row_below(below, across, "npu-below") if below else None
+        return join(tag("tr", cells, class_=row_class(row)), extra)
 
-    head = tag("tr", (tag("th", column.name, class_=column.classes) for column in across))
-    table = tag("table", tag("thead", head), tag("tbody", map(lines, rows)), class_="npu-table")
-    return tag("div", table, class_="npu-scroll")
+    return framed(tag("tbody", map(lines, rows)), across)
+
+
+def row_below(content: Any, columns: Sequence[Column], style: str) -> Html:
+    """A row of one cell, which starts at the second column."""
+    cell = tag("td", content, colspan=max(len(columns) - 1, 1), style=parts.LEFT)
+    return tag("tr", tag("td"), cell, class_=style)
+
+
+def framed(bodies: Html, columns: Sequence[Column]) -> Html:
+    """The table around its bodies. The stylesheet lays it out as a grid, so it must know the number of columns."""
+    head = tag("tr", (tag("th", column.name, class_=column.classes) for column in columns))
+    counts = f"--npu-wide:{len(columns)};--npu-narrow:{sum(not column.clip for column in columns)}"
+    return tag("div", tag("table", tag("thead", head), bodies, class_="npu-table", style=counts), class_="npu-scroll")
 
 
 def table_text(rows: Iterable[Row], columns: Sequence[Column]) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from npu_notebook.state import is_shapes_only, state
 from npu_notebook.ui.markup import Html, join, printable, tag
-from npu_notebook.ui.parts import badge
+from npu_notebook.ui.parts import badge, separated
 
 if TYPE_CHECKING:
     import ipywidgets
@@ -153,7 +153,7 @@ def heading(title: str, summary: str, emulated: bool, shapes_only: bool | None =
         badge("emulated", "info", _EMULATED) if emulated else None,
         badge("shapes only", "warn", _SHAPES_ONLY) if emulated and _lacks_values(shapes_only) else None,
     ]
-    return tag("div", ([piece, " "] for piece in pieces if piece), class_="npu-heading") if any(pieces) else Html()
+    return tag("div", separated(*pieces), class_="npu-heading") if any(pieces) else Html()
 
 
 def document(title: str, *body: Html) -> str:

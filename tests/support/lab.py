@@ -98,6 +98,19 @@ class OpenNotebook:
     def restart(self):
         self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
 
+    def resize(self, width, file_browser=False):
+        """Notebook 7 has no file browser beside the notebook."""
+        self.page.set_viewport_size({"width": width, "height": self.page.viewport_size["height"]})
+        if "/lab/" in self.address:
+            self.page.evaluate(f"jupyterapp.shell.{'expandLeft' if file_browser else 'collapseLeft'}()")
+        self.page.wait_for_function(
+            """([width, beside]) => {
+                const box = jupyterapp.shell.currentWidget.node.getBoundingClientRect();
+                return box.right <= width && box.right > width - 60 && (beside || box.left < 60);
+            }""",
+            arg=[width, file_browser],
+        )
+
     def command(self, name, arguments=None):
         self.page.evaluate("([name, given]) => { jupyterapp.commands.execute(name, given) }", [name, arguments or {}])
 

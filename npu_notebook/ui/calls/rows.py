@@ -8,7 +8,19 @@ from npu_notebook.catalog.rules import MEANINGS
 from npu_notebook.ui import parts
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.source import Note, source_html
-from npu_notebook.ui.tables import CHANGE, NOTE, SOURCE, WHERE, Column, shorten, table_html, table_text
+from npu_notebook.ui.tables import (
+    CHANGE,
+    NOTE,
+    SOURCE,
+    WHERE,
+    Column,
+    framed,
+    row_below,
+    shorten,
+    table_html,
+    table_text,
+)
+from npu_notebook.ui.wrapping import breakable
 
 MAX_STACK_FRAMES = 24
 _LINE_CHARACTERS = 160
@@ -50,21 +62,20 @@ def calls_text(calls: Sequence[Call]) -> str:
 
 def openable_calls_html(calls: Sequence[Call]) -> Html:
     """A click on a row opens it, by HTML and CSS alone: that also works while the kernel is busy, and in a file."""
-    columns = columns_for(calls)
-    opener = tag("td", tag("details", tag("summary", aria_label="Details")), class_="npu-opener")
+    opener = tag("details", tag("summary", aria_label="Details"), class_="npu-opener")
+    columns = [Column("", html=lambda row: opener), *columns_for(calls)]
 
     def lines(call: Call) -> Html:
         row = as_row(call)
         cells = (tag("td", column.markup(row), class_=column.classes) for column in columns)
         return tag(
             "tbody",
-            tag("tr", opener, cells, class_="npu-call"),
-            tag("tr", tag("td"), tag("td", _details(call), colspan=len(columns)), class_="npu-details"),
+            tag("tr", cells, class_="npu-call"),
+            row_below(_details(call), columns, "npu-details"),
             data_status=call.status,
         )
 
-    head = tag("tr", tag("th"), (tag("th", column.name, class_=column.classes) for column in columns))
-    return tag("div", tag("table", tag("thead", head), map(lines, calls), class_="npu-table"), class_="npu-scroll")
+    return framed(join(map(lines, calls)), columns)
 
 
 def _details(call: Call) -> Html:
@@ -73,7 +84,7 @@ def _details(call: Call) -> Html:
     rule = rule_for(call.api)
     tone = parts.TONES.get(call.status, "muted")
     explanation = call.note or (rule.note if rule and rule.status == call.status else "")
-    advice = [" On plain torch_npu, write ", tag("code", rule.target), "."] if rule and rule.target else None
+    advice = [" On plain torch_npu, write ", parts.code(rule.target), "."] if rule and rule.target else None
     context = [(number, shorten(code, _LINE_CHARACTERS)) for number, code in call.context or [(call.line, call.source)]]
     return join(
         parts.notice(shorten(explanation, 1_000) or MEANINGS[call.status], advice, tone=tone),
@@ -86,10 +97,10 @@ def _stack(stack: Sequence[Step]) -> Html:
     def item(step: Step) -> Html:
         path = step.file.replace("\\", "/").rpartition("-packages/")[2]
         where = f"{shorten(parts.short_path(path), _LINE_CHARACTERS)}:{step.line} in {step.function}"
-        return tag("li", tag("span", where), " ", tag("code", shorten(step.source, 100)))
+        return tag("li", tag("span", breakable(where)), " ", parts.code(shorten(step.source, 100)))
 
     half, folded = MAX_STACK_FRAMES // 2, len(stack) - MAX_STACK_FRAMES
     items = list(map(item, stack if folded <= 0 else [*stack[:half], *stack[-half:]]))
     if folded > 0:
         items.insert(half, tag("li", tag("span", f"⋮ {parts.plural(folded, 'more frame')}")))
-    return join(tag("div", "Stack, from your line down", class_="npu-section"), tag("ul", items, class_="npu-stack"))
+    return join(parts.section("Stack, from your line down"), tag("ul", items, class_="npu-stack"))

@@ -84,7 +84,7 @@ class CallsView(View):
         return f"{calls} in {some}{parts.plural(self.total, 'row')}" if self.total else ""
 
     def summary(self) -> Html:
-        return join(self.extent, " ", parts.counts(self.counts)) if self.total else Html()
+        return parts.separated(self.extent, parts.counts(self.counts))
 
     def summary_text(self) -> str:
         counts = ", ".join(f"{number:,} {status}" for status, number in self.counts.items())
@@ -125,11 +125,9 @@ class CallsView(View):
         body = join(
             tag("div", "Show", switches, parts.muted("Click a row for its details."), class_="npu-switches"),
             openable_calls_html(first),
-            [tag("div", "The other rows, without details", class_="npu-section"), calls_html(others)]
-            if others
-            else None,
+            [parts.section("The other rows, without details"), calls_html(others)] if others else None,
         )
-        content = tag("div", self.heading(), self.notice(), body if first else "No calls.", class_="npu-view")
+        content = tag("div", self.heading(), self.notice(), body if first else self._rest(0), class_="npu-view")
         return document(self.title, stylesheet("styles/base", "styles/source", "calls/style"), content)
 
     def _rest(self, shown: int) -> str:

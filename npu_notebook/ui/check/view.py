@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from npu_notebook.checking.result import CheckResult, Finding, Place, Unchecked
 from npu_notebook.ui import parts
 from npu_notebook.ui.explain.view import prose
-from npu_notebook.ui.markup import Html, join, tag
+from npu_notebook.ui.markup import Html, tag
 from npu_notebook.ui.view import View
+from npu_notebook.ui.wrapping import breakable
 
 if TYPE_CHECKING:
     import pandas
@@ -73,7 +74,7 @@ class CheckView(View):
         return self.listed([*names(entry.places), *(name.removeprefix("aten::") for name in entry.operators)])
 
     def summary(self) -> Html:
-        return join(parts.badge(self.word, _TONES[self.verdict]), " ", tag("code", self.result.program))
+        return parts.separated(parts.badge(self.word, _TONES[self.verdict]), parts.code(self.result.program))
 
     def summary_text(self) -> str:
         return f"{self.word} ({self.result.program})"
@@ -81,7 +82,7 @@ class CheckView(View):
     def body(self) -> Html:
         output = tag("details", tag("summary", "The end of the output"), tag("pre", self.result.output))
         unchecked = (
-            [tag("b", entry.name), tag("div", prose(entry.what), " ", parts.muted(self.items_of(entry)))]
+            [tag("b", entry.name), tag("div", prose(entry.what), " ", parts.muted(breakable(self.items_of(entry))))]
             for entry in self.result.unchecked
         )
         return tag(
@@ -90,7 +91,7 @@ class CheckView(View):
             map(self._card, self.result.findings[: self.max_rows]),
             tag("p", rest, class_="npu-quiet") if (rest := self._rest()) else None,
             output if self.result.output else None,
-            tag("div", "Not checked", class_="npu-section"),
+            parts.section("Not checked"),
             tag("div", unchecked, class_="npu-labelled"),
             class_="npu-advice npu-check",
         )
@@ -111,13 +112,13 @@ class CheckView(View):
     def _card(self, finding: Finding) -> Html:
         head = (
             parts.badge(finding.severity, _TONES[finding.severity]),
-            tag("b", parts.place(*finding.place)),
+            tag("b", breakable(parts.place(*finding.place))),
             parts.muted(about(finding)),
         )
         return tag(
             "div",
-            tag("div", ([piece, " "] for piece in head), class_="npu-finding-head"),
-            tag("samp", finding.source) if finding.source else None,
+            tag("div", parts.BLANK_LINE, parts.separated(*head), class_="npu-finding-head"),
+            tag("samp", breakable(finding.source)) if finding.source else None,
             tag("div", prose(finding.what)),
             tag("div", tag("b", label(finding), " "), prose(finding.fix)) if finding.fix else None,
             tag("div", f"Also at {self.listed(names(finding.also))}", class_="npu-quiet") if finding.also else None,

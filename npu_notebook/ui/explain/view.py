@@ -3,8 +3,9 @@
 from npu_notebook.diagnostics.explain import to_frame
 from npu_notebook.error_search import Finding
 from npu_notebook.ui.markup import Html, join, tag
-from npu_notebook.ui.parts import badge, muted, notice
+from npu_notebook.ui.parts import badge, code, muted, notice, separated
 from npu_notebook.ui.view import View
+from npu_notebook.ui.wrapping import breakable
 
 NOTHING = (
     "No known Ascend error was recognised. Run %npu_doctor, or `npu-notebook doctor`, to check the installation. "
@@ -15,7 +16,7 @@ NOTHING = (
 
 def prose(text: str) -> Html:
     """The text, with what stands between backticks as code."""
-    return join(tag("code", part) if index % 2 else part for index, part in enumerate(text.split("`")))
+    return join(code(part) if index % 2 else part for index, part in enumerate(text.split("`")))
 
 
 class ExplanationView(View):
@@ -51,9 +52,9 @@ class ExplanationView(View):
     def _card(self, finding: Finding) -> Html:
         likeliest = finding is self.findings[0]
         lines = (
-            ("Cause", join(prose(finding.cause), " ", badge(finding.rule))),
+            ("Cause", separated(prose(finding.cause), badge(finding.rule))),
             ("Fix", prose(finding.fix)),
-            (self._seen_at(finding), muted(tag("samp", finding.evidence))),
+            (self._seen_at(finding), muted(tag("samp", breakable(finding.evidence)))),
         )
         grid = tag("div", ([tag("b", label), tag("div", text)] for label, text in lines), class_="npu-labelled")
         return notice(grid, tone="warn" if likeliest else "muted")
@@ -74,8 +75,8 @@ class HintView(View):
         return Html()
 
     def body(self) -> Html:
-        label = [badge("emulated", "info"), " "] if self.emulated else None
-        cause = tag("div", tag("b", "Hint: "), label, prose(self.finding.cause))
+        label = badge("emulated", "info") if self.emulated else None
+        cause = tag("div", tag("b", "Hint: "), separated(label, prose(self.finding.cause)))
         return tag("div", notice(cause, tag("div", prose(self.finding.fix))), class_="npu-advice")
 
     def text(self) -> str:

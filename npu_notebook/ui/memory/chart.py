@@ -48,5 +48,5 @@ def kinds(usage: Usage) -> Html:
 
 
 def _legend(*entries: tuple[str, str, str]) -> Html:
-    items = (tag("span", tag("i", class_=style), name, " ", parts.muted(value), " ") for style, name, value in entries)
-    return tag("div", items, class_="npu-legend")
+    items = (tag("span", tag("i", class_=style), name, " ", parts.muted(value)) for style, name, value in entries)
+    return tag("div", parts.separated(*items), class_="npu-legend")

@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     import pandas
 
 _ROWS, _GUESSES = 8, 3
+_NO_TENSOR = (
+    "No tensor was on an NPU, so there is nothing to measure. Check that the transfer or the emulator is on, "
+    "and that the model and its inputs were moved to the device. %npu_tensors shows where they are."
+)
 _LOWER_BOUND = "This is a lower bound: operators' workspace, and the memory of CANN and HCCL, are not counted."
 _ON_CHIP = "This is a lower bound: only torch_npu's caching allocator is counted, not CANN, HCCL or other processes."
 
@@ -50,7 +54,6 @@ _ALIVE = (
     Column("bytes"),
 )
 _SAVINGS = (Column("change", value=lambda row: row["name"]), Column("saves up to", "bytes", lambda row: row["bytes"]))
-_HOW = Column("how", html=lambda row: tag("span", row["how"], style="overflow-wrap:anywhere"))
 _DEVICES = (Column("device"), Column("rank"), *(Column(name, "bytes") for name in ("peak", "reserved")), Column("fits"))
 
 
@@ -69,7 +72,7 @@ class MemoryView(View):
 
     def summary(self) -> Html:
         word, tone = _verdict(self.result)
-        return join(parts.badge(word, tone), " ", self._figures())
+        return parts.separated(parts.badge(word, tone), self._figures())
 
     def summary_text(self) -> str:
         return ", ".join(filter(None, (_verdict(self.result)[0], self._figures())))
@@ -81,7 +84,7 @@ class MemoryView(View):
         return join(
             notices,
             chart.timeline(self.usage) if len(self.usage.timeline) > 1 else None,
-            tag("div", "Alive at the peak", class_="npu-section"),
+            parts.section("Alive at the peak"),
             chart.kinds(self.usage),
             (_section(title, table_html(rows, columns)) for title, rows, columns in self._tables()),
             tag("p", self._about(), class_="npu-quiet"),
@@ -108,7 +111,7 @@ class MemoryView(View):
             yield "", [asdict(row) for row in self.usage.alive[:_ROWS]], _ALIVE
         if (self.result.fits is False or self.result.nearly_full) and self.result.savings:
             rows = [asdict(saving) for saving in self.result.savings]
-            yield "What would help most", rows, (*_SAVINGS, _HOW)
+            yield "What would help most", rows, (*_SAVINGS, Column("how"))
         if len(self.result.usages) > 1:
             words = {True: "yes", False: "no", None: "not known"}
             yield "Each device", [{**vars(each), "fits": words[each.fits]} for each in self.result.usages], _DEVICES
@@ -116,7 +119,7 @@ class MemoryView(View):
     def _notices(self) -> Iterator[tuple[str, parts.Tone]]:
         result = self.result
         if self.usage is None:
-            yield "No tensor was on an NPU, so there is nothing to measure.", "warn"
+            yield _NO_TENSOR, "warn"
         elif result.fits is False:
             yield _shortfall(self.usage, result.chips), "bad"
         elif result.fits is None:
@@ -136,7 +139,7 @@ class MemoryView(View):
 
 
 def _section(title: str, content: Html) -> Html:
-    return join(tag("div", title, class_="npu-section") if title else None, content)
+    return join(parts.section(title) if title else None, content)
 
 
 def _verdict(result: MemoryResult) -> tuple[str, parts.Tone]:

@@ -14,6 +14,7 @@ from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.porting.scan_view import ScanView
 from npu_notebook.ui.tables import shorten
 from npu_notebook.ui.view import View
+from npu_notebook.ui.wrapping import breakable
 
 if TYPE_CHECKING:
     import ipywidgets
@@ -49,7 +50,9 @@ class PortView(View):
         if written:
             what = written[0] if len(written) == 1 else parts.plural(len(written), "file")
             return f"Wrote {what}.{self._kept()}{self._ignored()}"
-        return "Nothing was written. Add --out DIR or --write." if self.port.changes else "Nothing to change."
+        if self.port.changes:
+            return "Nothing was written. Add --out DIR or --write."
+        return "Nothing to change automatically. Next, run it under %npu_check or npu-notebook check."
 
     def _ignored(self) -> str:
         ignored = self.port.listing.ignored
@@ -71,10 +74,10 @@ class PortView(View):
     def findings_html(self) -> Html | None:
         """For a folder, the summary of all findings. Else those that are left."""
         if self.is_of_a_folder:
-            return join(ScanView(self.frame).body(), tag("div", "Edits", class_="npu-section"))
+            return join(ScanView(self.frame).body(), parts.section("Edits"))
         if self.remaining.frame.empty:
             return tag("p", text, class_="npu-quiet") if (text := self.remaining.not_read()) else None
-        return join(tag("div", self.remaining.title, class_="npu-section"), self.remaining.body())
+        return join(parts.section(self.remaining.title), self.remaining.body())
 
     def remaining_text(self) -> str:
         if self.remaining.frame.empty:
@@ -97,7 +100,7 @@ class PortView(View):
 
 
 def _rows(change: Change) -> Iterator[Html]:
-    yield tag("tr", tag("th", parts.place(change.cell, change.file, None), colspan=4))
+    yield tag("tr", tag("th", breakable(parts.place(change.cell, change.file, None)), colspan=4))
     old, new = ([shorten(line.rstrip("\r\n"), _LINE_CHARACTERS) for line in lines(text)] for text in change[2:])
     for number, group in enumerate(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(1)):
         if number:
@@ -106,7 +109,7 @@ def _rows(change: Change) -> Iterator[Html]:
             for left, right in _paired(old, new, range(i, j), range(k, m)):
                 both = left is not None and right is not None
                 before, after = "" if left is None else old[left], "" if right is None else new[right]
-                texts = parts.marked(before, after) if both and kind != "equal" else (before, after)
+                texts = parts.marked(before, after) if both and kind != "equal" else map(breakable, (before, after))
                 sides = zip((left, right), texts, ("npu-bad", "npu-good"), strict=True)
                 yield tag("tr", (_side(index, text, tone if kind != "equal" else None) for index, text, tone in sides))
 
@@ -124,4 +127,4 @@ def _paired(old: list[str], new: list[str], left: range, right: range) -> Iterat
 
 def _side(index: int | None, text: str, tone: str | None) -> Html:
     number = tag("td", None if index is None else index + 1, class_="npu-line")
-    return join(number, tag("td", tag("pre", text), class_=None if index is None else tone))
+    return join(number, tag("td", parts.source_line(text), class_=None if index is None else tone))

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from npu_notebook.porting.causes import Cause, Row, by_cause, by_file
 from npu_notebook.ui import parts
+from npu_notebook.ui.explain.view import prose
 from npu_notebook.ui.formats import records
 from npu_notebook.ui.markup import Html, join, printable, tag
-from npu_notebook.ui.tables import Column, shorten, table_html, table_text
+from npu_notebook.ui.tables import CHANGE, WHERE, Column, shorten, table_html, table_text
 from npu_notebook.ui.view import View
 
 if TYPE_CHECKING:
@@ -24,7 +25,15 @@ _FILE_COLUMNS = (
     Column("by hand", "number"),
     Column("automatic", "number"),
 )
-_EMPTY = "No CUDA code was found."
+_PLACE_COLUMNS = (
+    Column("where", value=WHERE.text),  # in full, since many files of a project have the same name
+    Column("source", value=lambda row: shorten(row["source"], 160)),
+    CHANGE,
+)
+_EMPTY = (
+    "No CUDA code was found. Check that these are the right files. "
+    "A scan does not see inside libraries: %npu_check, or `npu-notebook check`, runs the program and sees them too."
+)
 _MAX_OPEN_PLACES = 3
 _MAX_PLACES = 30
 _MAX_FILES = 10
@@ -81,15 +90,15 @@ class ScanView(View):
             (self.by_hand, f"{self.by_hand:,} by hand", "warn"),
             (self.blockers, parts.plural(self.blockers, "blocker"), "bad"),
         )
-        return join([parts.badge(text, tone), " "] for count, text, tone in badges if count)  # type: ignore[arg-type]
+        return parts.separated(*(parts.badge(text, tone) for count, text, tone in badges if count))  # type: ignore[arg-type]
 
     def body(self) -> Html:
         causes, files = self.causes[: self.max_rows], self.files[: self._limit(_MAX_FILES)]
-        blocks = [join(map(self._cause_html, causes)) if causes else tag("p", _EMPTY, class_="npu-empty")]
+        blocks = [join(map(self._cause_html, causes)) if causes else tag("p", prose(_EMPTY), class_="npu-empty")]
         blocks.append(_quiet(_more(len(self.causes) - len(causes), "cause")))
         if files:
-            blocks.insert(0, tag("div", "By cause", class_="npu-section"))
-            blocks += [tag("div", "By file", class_="npu-section"), table_html(files, self._file_columns())]
+            blocks.insert(0, parts.section("By cause"))
+            blocks += [parts.section("By file"), table_html(files, self._file_columns())]
             blocks.append(_quiet(_more(len(self.files) - len(files), "file")))
         return tag("div", blocks, _quiet(self.not_read()), class_="npu-findings")
 
@@ -103,18 +112,14 @@ class ScanView(View):
 
     def _cause_html(self, cause: Cause) -> Html:
         places = cause.places[: self._limit(_MAX_PLACES)]
-        example = _change(places[0])
-        head = tag(
-            "summary",
-            tag("span", parts.badge(cause.status), " ", parts.muted(_ACTIONS[cause.action])),
-            tag("span", tag("code", cause.rule)),
-            tag("span", parts.plural(len(cause.places), "place"), class_="npu-quiet"),
-            tag("span", example),
+        labels = parts.separated(
+            tag("span", parts.separated(parts.badge(cause.status), parts.muted(_ACTIONS[cause.action]))),
+            parts.code(cause.rule),
+            parts.muted(parts.plural(len(cause.places), "place")),
+            CHANGE.markup(places[0]),
             tag("span", cause.note, class_="npu-cause-note") if cause.note else None,
         )
-        rows = (tag("tr", tag("td", _place(row)), tag("td", _source(row)), tag("td", _change(row))) for row in places)
-        headings = tag("tr", (tag("th", name) for name in ("where", "source", "before → after")))
-        table = tag("table", tag("thead", headings), tag("tbody", rows), class_="npu-table")
+        head, table = tag("summary", labels), table_html(places, _PLACE_COLUMNS)
         rest = _quiet(_more(len(cause.places) - len(places), "place"))
         is_open = not self.files and len(places) <= _MAX_OPEN_PLACES and cause.action == "review"
         return tag("details", head, table, rest, class_="npu-cause", open="open" if is_open else None)
@@ -126,7 +131,7 @@ class ScanView(View):
         places = cause.places[: self._limit(_MAX_OPEN_PLACES)]
         for row in places:
             change = parts.change_text(shorten(row["before"], 60), shorten(row["after"], 60)) if row["after"] else ""
-            line = f"{_place(row)}: {change or shorten(row['source'], 120)}"
+            line = f"{WHERE.text(row)}: {change or shorten(row['source'], 120)}"
             yield "    " + printable(" ".join(line.split()))
         yield textwrap.indent(_more(len(cause.places) - len(places), "place"), "    ")
 
@@ -139,18 +144,6 @@ class ScanView(View):
     def _share(self) -> str:
         total = self.automatic + self.by_hand
         return f"{self.automatic:,} automatic" + (f" ({100 * self.automatic // total}%)" if total else "")
-
-
-def _place(row: Row) -> str:
-    return parts.place(row["cell"], row["file"], row["line"])
-
-
-def _source(row: Row) -> Html:
-    return tag("code", shorten(row["source"], 160))
-
-
-def _change(row: Row) -> Html:
-    return parts.change(shorten(row["before"], 70), shorten(row["after"], 70))
 
 
 def _more(count: int, noun: str) -> str:

@@ -27,6 +27,7 @@ class Review(ipywidgets.VBox):
         self.edits = [finding for finding in view.port.findings if finding.edits]
         self.start = 0
         self._last_request: object = None
+        self._has_written = False
         self.top, self.diff, self.message = (ipywidgets.HTML() for _ in range(3))
         self.choices = ipywidgets.VBox()
         paging = [button("‹ Previous", lambda: self._turn(-1)), button("Next ›", lambda: self._turn(1))]
@@ -50,13 +51,15 @@ class Review(ipywidgets.VBox):
         box = ipywidgets.Checkbox(finding not in self.view.port.skipped, indent=False, layout={"width": "24px"})
         box.observe(functools.partial(self._decide, finding), "value")
         change = parts.change(shorten(finding.before, 60), shorten(finding.after, 60) or "(removed)")
-        place = parts.muted(parts.place(finding.cell, finding.file, finding.line))
+        place = parts.muted(parts.brief_place(parts.place(finding.cell, finding.file, finding.line)))
         return ipywidgets.HBox([box, ipywidgets.HTML(join(change, " ", place))], _dom_classes=["npu-edit"])
 
     def _decide(self, finding: Finding, change: Any) -> None:
         skipped = self.view.port.skipped
         self.view.port = self.view.port.without(skipped - {finding} if change["new"] else skipped | {finding})
         self._draw()
+        if not self._has_written:  # else the saved notebook goes on showing what is in the files
+            self.view.update_snapshot()
 
     def _draw(self) -> None:
         self.top.value, self.diff.value = self.view.heading(), self.view.diff_html()
@@ -71,7 +74,7 @@ class Review(ipywidgets.VBox):
                 raise InputError("Name a folder for the copies.")
             self.view.port = self.view.port.save(out)
             self.message.value = parts.notice(self.view.outcome(), tone="good")
-            self._last_request = request
+            self._last_request, self._has_written = request, True
             self.view.update_snapshot()
         except InputError as error:
             self.message.value = parts.notice(str(error), tone="bad")

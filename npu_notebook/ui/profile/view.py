@@ -13,6 +13,7 @@ from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.source import Note, numbered, source_html, source_text
 from npu_notebook.ui.tables import NOTE, SOURCE, WHERE, Column, Row, table_html, table_text
 from npu_notebook.ui.view import View
+from npu_notebook.ui.wrapping import breakable
 
 if TYPE_CHECKING:
     from npu_notebook.diagnostics.profile import Profile
@@ -37,7 +38,7 @@ _COLUMNS = (
     Column("bytes", value=lambda row: row["bytes"] or None),
     NOTE,
 )
-_IN_LIBRARY = (*_COLUMNS[:3], Column("library"), *_COLUMNS[3:])
+_IN_LIBRARY = (*_COLUMNS[:3], Column("library", clip=True), *_COLUMNS[3:])
 
 
 class ProfileView(View):
@@ -66,12 +67,12 @@ class ProfileView(View):
             return tag("p", self._verdict(), class_="npu-empty")
         advice = records(self.advice.head(_ADVICE_ROWS))
         return join(
-            tag("div", "What to change", class_="npu-section"),
+            parts.section("What to change"),
             table_html(advice, _columns(advice)) if advice else None,
             tag("p", verdict, class_="npu-quiet") if (verdict := self._verdict()) else None,
-            tag("div", "Operators by line", class_="npu-section"),
+            parts.section("Operators by line"),
             self._chart(),
-            tag("div", "This cell", class_="npu-section"),
+            parts.section("This cell"),
             source_html(self.lines, self.notes),
             tag("p", self.about, class_="npu-quiet"),
         )
@@ -111,10 +112,10 @@ class ProfileView(View):
                 if counts[name]
             )
 
-        rows = (
-            tag("div", tag("span", where), " ", tag("div", bar(counts)), parts.muted(f"{counts.total():,}"))
-            for where, counts in shown
-        )
+        def label(where: str, counts: Counter[str]) -> Html:
+            return parts.separated(tag("span", parts.brief_place(where)), parts.muted(f"{counts.total():,}"))
+
+        rows = (tag("div", label(where, counts), tag("div", bar(counts))) for where, counts in shown)
         return tag("div", rows, class_="npu-bars")
 
 
@@ -136,7 +137,6 @@ def _notes(rows: list[Row]) -> list[Note]:
             label, size = f"{sum(row['count'] for row in found):,} {name}", sum(row["bytes"] for row in found)
             operators = "" if name == "npu" else ", ".join(list(dict.fromkeys(row["op"] for row in found))[:3])
             detail = " ".join(filter(None, (operators, parts.size(size) if size else "")))
-            notes.append(
-                Note(f"{label} {detail}".strip(), tone, join(parts.badge(label, tone), " ", parts.muted(detail)))
-            )
+            html = parts.separated(parts.badge(label, tone), detail and parts.muted(breakable(detail)))
+            notes.append(Note(f"{label} {detail}".strip(), tone, html))
     return notes

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def _devices(row: Row) -> Html:
     names = filter(None, row["device"].split(", "))
-    return join([parts.badge(name, "good" if name.startswith("npu") else "muted"), " "] for name in names)
+    return parts.separated(*(parts.badge(name, "good" if name.startswith("npu") else "muted") for name in names))
 
 
 _COLUMNS = (

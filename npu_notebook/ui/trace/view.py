@@ -4,15 +4,21 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from npu_notebook.calllog.log import Call
+from npu_notebook.state import state
 from npu_notebook.ui import parts
 from npu_notebook.ui.calls.rows import as_row, calls_html, calls_text
-from npu_notebook.ui.calls.view import STATIC_ROWS, CallsView, full_log_notice
+from npu_notebook.ui.calls.view import STATIC_ROWS, TRANSFER_IS_OFF, CallsView, full_log_notice
 from npu_notebook.ui.markup import Html, join, printable, tag
 from npu_notebook.ui.source import Note, numbered, source_html, source_text
 from npu_notebook.ui.tables import CHANGE, shorten
+from npu_notebook.ui.wrapping import breakable
 
 _NOTES_PER_LINE = 6
 _NAMED_APIS = 3
+_NO_CALL = (
+    "This cell made no CUDA call. %npu_calls shows the calls of earlier cells, "
+    "and %%npu_profile shows the operators that a cell runs."
+)
 
 
 class TraceView(CallsView):
@@ -38,7 +44,7 @@ class TraceView(CallsView):
         if not self.calls:
             return super().body()
         others = (
-            tag("div", "In code that the cell called", class_="npu-section"),
+            parts.section("In code that the cell called"),
             calls_html(self.elsewhere[:STATIC_ROWS]),
         )
         rest = tag("p", self._more(), class_="npu-quiet") if self._more() else None
@@ -51,6 +57,9 @@ class TraceView(CallsView):
         if self.elsewhere:
             text += ["\nIn code that the cell called:", calls_text(self.elsewhere[:STATIC_ROWS]), self._more()]
         return "\n".join(filter(None, text))
+
+    def _rest(self, shown: int) -> str:
+        return _NO_CALL if state.translating else TRANSFER_IS_OFF
 
     def _more(self) -> str:
         more = len(self.elsewhere) - STATIC_ROWS
@@ -70,9 +79,9 @@ def _note(call: Call) -> Note:
     times = f"{count} {rank}".strip()
     reason = shorten(call.note, 500)
     text = "  ".join(filter(None, (call.status, call.api, CHANGE.text(row), times, reason)))
-    pieces = (parts.badge(call.status), tag("code", call.api), CHANGE.markup(row), parts.muted(times))
+    pieces = (parts.badge(call.status), parts.code(call.api), CHANGE.markup(row), times and parts.muted(times))
     html = join(
-        tag("div", ([piece, " "] for piece in pieces), class_="npu-note"), parts.muted(reason) if reason else None
+        tag("div", parts.separated(*pieces), class_="npu-note"), parts.muted(breakable(reason)) if reason else None
     )
     return Note(text, parts.TONES.get(call.status, "muted"), html)
 

@@ -32,4 +32,4 @@ def test_a_new_approximate_call_gets_one_quiet_line_and_show_gets_the_trace():
 def test_a_traced_cell_without_calls_says_so():
     notebook = with_transfer()
     notebook.run("%%npu_trace\nx = 1")
-    assert "No call has been intercepted" in notebook.shown
+    assert "This cell made no CUDA call" in notebook.shown
