@@ -14,6 +14,7 @@ from npu_notebook.errors import BackendError, InputError
 from npu_notebook.handover import inherited
 from npu_notebook.launch.cell import Cell, write_job
 from npu_notebook.launch.folders import HeldFolder, clear_abandoned
+from npu_notebook.launch.interrupts import held_interrupts
 from npu_notebook.launch.job import Ending, JobFolder
 from npu_notebook.launch.shipping import receive_value
 from npu_notebook.launch.tail import Tail
@@ -39,7 +40,7 @@ class Rank:
 
 
 Progress = Callable[[list[Rank], list[tuple[int, str]]], None]
-"""Given the ranks so far, and the lines that are new, each with its rank."""
+"""Given the ranks so far, and the lines that are new, each with its rank. In the last call, none is running."""
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,13 @@ def run_on_ranks(cell: Cell, namespace: dict[str, Any], count: int, timeout: flo
         folder = JobFolder(held.path)
         write_job(folder.job, cell, namespace)
         watch = _Watch(folder, count, show)
-        with _launcher(folder, count) as launcher:
-            try:
-                cut_short = watch.until_the_end(launcher, timeout)
-            except KeyboardInterrupt:
-                cut_short = "interrupt"
-            watch.note_endings()  # now, or the ranks that we stop would seem to have died
-        watch.pass_on_output(last=True)
+        with held_interrupts() as interrupts:
+            with _launcher(folder, count) as launcher:
+                cut_short = watch.until_the_end(launcher, timeout, interrupts)
+                watch.note_endings()  # now, or the ranks that we stop would seem to have died
+            watch.pass_on_output(last=True)
+        if interrupts:
+            cut_short = "interrupt"
         if not cut_short and not watch.failures() and len(watch.endings) < count:
             said = folder.launcher_output.read_text(errors="replace").strip()[-4000:]
             raise BackendError(f"The launcher ended with status {launcher.returncode} before the ranks.\n{said}")
@@ -106,9 +107,9 @@ class _Watch:
         self._tails = [Tail(folder.output(rank)) for rank in range(count)]
         self._show = show
 
-    def until_the_end(self, launcher: subprocess.Popen[bytes], timeout: float | None) -> str:
+    def until_the_end(self, launcher: subprocess.Popen[bytes], timeout: float | None, interrupts: list[int]) -> str:
         start, decided = time.monotonic(), None
-        while launcher.poll() is None:
+        while launcher.poll() is None and not interrupts:
             self.note_endings()
             self.pass_on_output()
             now, patience = time.monotonic(), self._patience()
@@ -138,7 +139,7 @@ class _Watch:
 
     def pass_on_output(self, last: bool = False) -> None:
         lines = [(rank, line) for rank, tail in enumerate(self._tails) for line in tail.read(last)]
-        self._show(self.ranks("running"), lines)
+        self._show(self.ranks("stopped" if last else "running"), lines)
 
     def failures(self) -> list[int]:
         """The ranks that went wrong, the likeliest cause first. A death is noticed late, but has no other cause."""

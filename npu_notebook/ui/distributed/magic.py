@@ -35,13 +35,26 @@ class _Stream:
     def __call__(self, ranks: list[Rank], lines: list[tuple[int, str]]) -> None:
         if self._handle is None:
             print("".join(printable(f"[rank {rank}] {line}") + "\n" for rank, line in lines), end="", flush=True)
-        elif ranks != self._drawn and time.monotonic() - self._drawn_at > 0.25:
+            return
+        ended = all(rank.status != "running" for rank in ranks)
+        if ranks != self._drawn and (ended or time.monotonic() - self._drawn_at > 0.25):
             self._drawn, self._drawn_at = ranks, time.monotonic()
             self._handle.update(RanksView(ranks))
+
+    def end_with(self, view: RanksView) -> None:
+        """In one step, so that an interrupt cannot leave the output empty."""
+        if self._handle is None:
+            display(view)
+        else:
+            self._handle.update(view)
 
     def clear(self) -> None:
         if self._handle is not None:
             self._handle.update({"text/plain": ""}, raw=True)
+
+    def clear_if_unused(self) -> None:
+        if not self._drawn:
+            self.clear()
 
 
 @magics_class
@@ -78,13 +91,14 @@ class DistributedMagics(NpuMagics):
             body = self.body(cell)
             outcome = run_on_ranks(Cell(body.statements, body.value), self.shell.user_ns, count, args.timeout, stream)
         finally:
-            stream.clear()
+            stream.clear_if_unused()
             self.shell.user_ns.pop(args.out, None)  # or, after a failure, an earlier run's values would pass for new
         view = RanksView(outcome.ranks, outcome.culprit, streamed=not in_kernel())
         if not (outcome.culprit or outcome.cut_short):
             self.shell.user_ns.update({args.out: view.values} if args.out else {})
+            stream.clear()
             return view
-        display(view)
+        stream.end_with(view)
         if outcome.cut_short == "interrupt":
             raise KeyboardInterrupt("The ranks have been stopped.")
         if outcome.culprit is None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _TONES: dict[str, parts.Tone] = {"running": "info", "finished": "good", "failed": "bad", "died": "bad"}
 _VALUE_CHARACTERS = 2_000
+_NOTHING = "No rank printed or returned anything. To see a result, print it or make it the last line of the cell."
 
 
 class RanksView(View):
@@ -47,12 +48,12 @@ class RanksView(View):
 
     def body(self) -> Html:
         def card(rank: Rank) -> Html:
-            top = tag("strong", f"rank {rank.rank}"), parts.badge(rank.status, _TONES.get(rank.status, "muted"))
+            top = tag("strong", f"rank {rank.rank}"), " ", parts.badge(rank.status, _TONES.get(rank.status, "muted"))
             problem = parts.notice(tag("pre", text), tone="bad") if (text := self._problem(rank)) else None
             texts = (tag("pre", text) for text in (rank.output.rstrip(), _value(rank)) if text)
             return tag("div", tag("div", top, class_="npu-card-top"), problem, texts, class_="npu-card")
 
-        return join(map(card, self._ordered))
+        return join(map(card, self._ordered), tag("p", _NOTHING, class_="npu-empty") if self._is_empty() else None)
 
     def body_text(self) -> str:
         lines = []
@@ -62,7 +63,15 @@ class RanksView(View):
                 f"rank {rank.rank}: {rank.status}",
                 *(f"  {line}" for text in texts for line in text.splitlines()),
             ]
+        if self._is_empty():
+            lines.append(_NOTHING)
         return "\n".join(lines)
+
+    def _is_empty(self) -> bool:
+        return all(
+            rank.status == "finished" and rank.value is None and not (rank.output.strip() or rank.error)
+            for rank in self.ranks
+        )
 
     def _problem(self, rank: Rank) -> str:
         return (rank.traceback.rstrip() if rank is self._culprit else "") or rank.error
