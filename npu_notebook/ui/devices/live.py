@@ -4,25 +4,31 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from npu_notebook.diagnostics.monitor import HISTORY_SECONDS, Monitor, Track
+from IPython import get_ipython
+
+from npu_notebook.diagnostics.monitor import Monitor, Track
 from npu_notebook.ui import parts
 from npu_notebook.ui.devices.cards import memory_bar, memory_text
+from npu_notebook.ui.devices.chart import chart
 from npu_notebook.ui.devices.view import NO_DEVICE, DevicesView
 from npu_notebook.ui.markup import Html, join, tag
+from npu_notebook.ui.view import heading
 
 if TYPE_CHECKING:
     import ipywidgets
 
-    from npu_notebook.ui.devices.widget import LiveCards
+    from npu_notebook.ui.devices.live_widget import LiveCards
 
 _MAX_PROCESSES = 8
 
 
 class LiveView(DevicesView):
-    """Sampling starts when the widget is shown. The static forms show its first moment, or its last once stopped."""
+    """Sampling starts when the widget is made.
+
+    The static forms hold the latest reading. They say "stopped", because they are seen only where the widget is not.
+    """
 
     title = "Live devices"
-    stopped = False
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,11 +37,14 @@ class LiveView(DevicesView):
         self._cards: LiveCards | None = None
 
     def summary_text(self) -> str:
-        return super().summary_text() + (", stopped" if self.stopped else "")
+        return f"{self._devices()}, stopped"
+
+    def heading(self) -> Html:
+        return heading(self.title, self.summary(), self.monitor.emulated)
 
     def body(self) -> Html:
-        problem = parts.notice(self.monitor.problem, tone="warn") if self.monitor.problem else None
-        return join(problem, tag("div", list(map(_card, self.monitor.tracks)) or NO_DEVICE, class_="npu-cards"))
+        note = f"These readings are from {self.monitor.sampled_at:%Y-%m-%d %H:%M:%S %Z}."
+        return join(self._all_cards(), tag("p", parts.muted(note, " Run %npu_devices --live to start again.")))
 
     def body_text(self) -> str:
         lines = [self.monitor.problem]
@@ -45,8 +54,20 @@ class LiveView(DevicesView):
             lines += [f"  process {text}" for text in _processes(track)]
         return "\n".join(filter(None, lines)) or NO_DEVICE
 
+    def running_html(self) -> Html:
+        """What the widget shows."""
+        return join(heading(self.title, self._devices(), self.monitor.emulated), self._all_cards())
+
+    def update_snapshot(self) -> None:
+        """Straight to the kernel's channel: the thread's `display` would end up in another cell's `%%capture`."""
+        self.emulated = self.monitor.emulated
+        for handle, name in self._snapshots:
+            kernel = get_ipython().kernel
+            content = {"data": self._snapshot(name), "metadata": {}, "transient": {"display_id": handle.display_id}}
+            kernel.send_response(kernel.iopub_socket, "update_display_data", content)
+
     def widget(self) -> ipywidgets.DOMWidget:
-        from npu_notebook.ui.devices.widget import LiveCards
+        from npu_notebook.ui.devices.live_widget import LiveCards
 
         self._cards = self._cards or LiveCards(self)
         return self._cards
@@ -56,37 +77,28 @@ class LiveView(DevicesView):
         if self._cards is not None:
             self._cards.stop()
 
+    def _devices(self) -> str:
+        return f"{parts.plural(len(self.monitor.tracks), 'device')}, {self.monitor.backend} backend"
+
+    def _all_cards(self) -> Html:
+        problem = parts.notice(self.monitor.problem, tone="warn") if self.monitor.problem else None
+        if not self.monitor.tracks:
+            return join(problem, tag("p", NO_DEVICE, class_="npu-empty"))
+        return join(problem, tag("div", map(_card, self.monitor.tracks), class_="npu-cards"))
+
 
 def _card(track: Track) -> Html:
-    readings = (tag("div", parts.muted(name), tag("b", text)) for name, text in _readings(track))
+    readings = (tag("div", parts.muted(name), " ", tag("b", text)) for name, text in _readings(track))
     return tag(
         "div",
         tag("div", tag("strong", f"npu:{track.device.index}  {track.device.name}"), class_="npu-card-top"),
         tag("div", _memory(track), class_="npu-quiet npu-memory"),
         memory_bar(track.memory.used, track.memory.total) if track.memory else None,
-        _chart(track) if track.history else None,
+        chart(track) if track.history else None,
         tag("div", readings, class_="npu-readings") if track.chip else None,
         (tag("div", tag("code", text)) for text in _processes(track)),
         class_="npu-card",
     )
-
-
-def _chart(track: Track) -> Html:
-    """Scaled to the highest value, not to the device: most programs use a sliver of it."""
-    now, top = track.history[-1][0], max(track.peak, 1, *(used for _, used in track.history)) * 1.1
-    points = [(100 * (1 + (when - now) / HISTORY_SECONDS), 40 * (1 - used / top)) for when, used in track.history]
-    line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-    peak = f"{40 * (1 - track.peak / top):.1f}"
-    drawing = tag(
-        "svg",
-        tag("polygon", points=f"{points[0][0]:.1f},40 {line} 100,40"),
-        tag("polyline", points=line),
-        tag("line", x1=0, x2=100, y1=peak, y2=peak) if track.peak else None,
-        viewBox="0 0 100 40",
-        preserveAspectRatio="none",
-        class_="npu-chart",
-    )
-    return join(drawing, tag("div", parts.muted(f"{HISTORY_SECONDS:.0f} s ago"), parts.muted("now"), class_="npu-axis"))
 
 
 def _memory(track: Track) -> str:
