@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 # Without these classes, Jupyter typesets whatever lies between two dollar signs.
 ROOT_CLASSES = "npu-view tex2jax_ignore mathjax_ignore"
-_EMULATED = "Not from an Ascend chip. It predicts behaviour, never speed."
+_EMULATED = "This result is not from an Ascend chip. The emulator predicts behaviour, but not speed."
 _SHAPES_ONLY = "Large tensors have no values, so losses and other results mean nothing."
 
 

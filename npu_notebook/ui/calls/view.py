@@ -39,8 +39,8 @@ def status_counts(calls: Iterable[Call]) -> dict[str, int]:
 
 def full_log_notice(dropped: int) -> str:
     return (
-        f"The call log reached its cap of {call_log().max_rows:,} rows, and {parts.plural(dropped, 'later call')} "
-        "got no row (the translation still happened). %npu_calls --clear makes room."
+        f"The call log reached its limit of {call_log().max_rows:,} rows, and {parts.plural(dropped, 'later call')} "
+        "got no row. They were still translated. Use %npu_calls --clear to empty the log."
     )
 
 

@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 _TONES: dict[str, parts.Tone] = {"ready": "good", "slow": "warn", "blocked": "bad", "blocker": "bad", "note": "muted"}
 _VERDICTS = {
     "ready": "Nothing that ran is known to fail or to be slow on the chip.",
-    "slow": "It runs, but some operators take a slow path again and again.",
-    "blocked": "It cannot move to Ascend as it is.",
+    "slow": "It runs, but some slow operators run repeatedly.",
+    "blocked": "It needs changes before it can run on Ascend.",
 }
 _PORTS = {
     "same": "A ported copy ran the same operators on the NPU, with no transfer.",
-    "differs": "The transfer must stay on: a ported copy did not do the same.",
+    "differs": "The transfer must stay on: a ported copy behaved differently.",
     "not run": "The port was not tried.",
 }
 _NAMED = 6

@@ -23,7 +23,9 @@ _NO_TENSOR = (
     "No tensor was on an NPU, so there is nothing to measure. Check that the transfer or the emulator is on, "
     "and that the model and its inputs were moved to the device. %npu_tensors shows where they are."
 )
-_LOWER_BOUND = "This is a lower bound: operators' workspace, and the memory of CANN and HCCL, are not counted."
+_LOWER_BOUND = (
+    "This is a lower bound. The temporary memory inside operators, and the memory of CANN and HCCL, are not counted."
+)
 _ON_CHIP = "This is a lower bound: only torch_npu's caching allocator is counted, not CANN, HCCL or other processes."
 
 
@@ -84,7 +86,7 @@ class MemoryView(View):
         return join(
             notices,
             chart.timeline(self.usage) if len(self.usage.timeline) > 1 else None,
-            parts.section("Alive at the peak"),
+            parts.section("In memory at the peak"),
             chart.kinds(self.usage),
             (_section(title, table_html(rows, columns)) for title, rows, columns in self._tables()),
             tag("p", self._about(), class_="npu-quiet"),
@@ -94,7 +96,7 @@ class MemoryView(View):
         lines = [text for text, _ in self._notices()]
         if self.usage is not None:
             kinds = ", ".join(f"{kind} {parts.size(size)}" for kind, size in self.usage.by_kind.items() if size)
-            lines.append(f"Alive at the peak: {kinds or 'nothing'}")
+            lines.append(f"In memory at the peak: {kinds or 'nothing'}")
             for title, rows, columns in self._tables():
                 lines += [title, table_text(rows, columns)]
             lines.append(self._about())
@@ -125,12 +127,12 @@ class MemoryView(View):
         elif result.fits is None:
             yield "The record ends before the program finished, so its true peak may be higher.", "warn"
         if result.nearly_full:
-            yield "The peak is within 10% of the capacity. What is not counted may well take the rest.", "warn"
+            yield "The peak is within 10% of the capacity. The memory that is not counted may use the rest.", "warn"
         if result.guesses:
             places = list(dict.fromkeys(parts.place(each.cell, each.file, each.line) for each in result.guesses))
             named = shorten("; ".join(places[:_GUESSES]), 200) + ("; …" if len(places) > _GUESSES else "")
             text = f"Shapes only: values that were never computed were used at {named}."
-            yield f"{text} With real values the program may take another path. The call log has each use.", "info"
+            yield f"{text} With real values the program may behave differently. The call log lists each use.", "info"
 
     def _about(self) -> str:
         more = len(self.usage.alive) - _ROWS if self.usage else 0
@@ -153,10 +155,14 @@ def _verdict(result: MemoryResult) -> tuple[str, parts.Tone]:
 def _shortfall(usage: Usage, chips: tuple[str, ...]) -> str:
     if usage.refused is not None:
         return (
-            f"The device ran out of memory when {parts.size(usage.refused)} more was asked for. To count the whole "
-            "need, by line, run this under %%npu_memory on the emulator, with --shapes-only for a large model."
+            f"The device ran out of memory when {parts.size(usage.refused)} more was requested. To see all the memory "
+            "that it needs, by line, run this under %%npu_memory on the emulator, with --shapes-only for a large "
+            "model."
         )
-    text = f"It needs {parts.size(usage.needed)} with the allocator's gaps: {parts.size(usage.shortfall)} too much."
+    text = (
+        f"It needs {parts.size(usage.needed)} including the allocator's unused gaps, which is "
+        f"{parts.size(usage.shortfall)} too much."
+    )
     if not usage.finished:
         return f"{text} The program stopped early, so it may need more."
     return f"{text} It would fit on {', '.join(chips)}." if chips else f"{text} No known chip has that much."

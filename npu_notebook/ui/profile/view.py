@@ -88,7 +88,7 @@ class ProfileView(View):
         if not self.rows:
             return parts.NO_OPERATOR
         if self.advice.empty:
-            return "Nothing: no known refusal, slow path, fallback, sync or transfer."
+            return "Nothing. No refused or slow operator, CPU fallback, sync or transfer was found."
         more = len(self.advice) - _ADVICE_ROWS
         return f"… and {more:,} more, all in .advice" if more > 0 else ""
 
@@ -122,8 +122,11 @@ class ProfileView(View):
 def _about(profile: Profile) -> str:
     basis = f"Placements follow torch_npu {profile.torch_npu}'s operator table and the chip's known limits."
     if profile.emulated:
-        return f"{basis} Counts and bytes are predicted; the emulator says nothing about time."
-    return f"{basis} Seconds in .frame are the host's: the NPU's work shows at the next sync. {note_on_times()}".strip()
+        return f"{basis} Counts and bytes are predicted. The emulator cannot measure speed."
+    return (
+        f"{basis} The seconds in .frame are measured on the host, so the NPU's time appears at the next sync. "
+        f"{note_on_times()}"
+    ).strip()
 
 
 def _columns(rows: Sequence[Row]) -> tuple[Column, ...]:

@@ -20,7 +20,7 @@ def test_a_cell_that_does_not_fit_says_by_how_much_and_what_would_help():
 def test_the_view_follows_an_out_of_memory_error():
     notebook = with_transfer("--memory 64MiB --shapes-only")
     assert "out of memory" in str(notebook.attempt(TRAIN).error_in_exec)
-    assert "ran out of memory when 34 MiB more was asked for" in notebook.shown
+    assert "ran out of memory when 34 MiB more was requested" in notebook.shown
     assert "parameter 16.0 MiB" in notebook.shown
 
 
