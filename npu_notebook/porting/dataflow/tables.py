@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from npu_notebook.porting.project import Project
 
 _LISTS_KEYS = {"list", "tuple", "set", "sorted", "iter", "enumerate"}
+_LOOKS_UP = set("get pop setdefault __getitem__ getint getfloat getboolean has_section has_option options".split())
+"""A dict's methods, and a ConfigParser's."""
 _COPIES = {"dict", "OrderedDict", "defaultdict", "MappingProxyType", "ModuleDict"}
 
 
@@ -26,7 +28,7 @@ def following_keys(project: Project, table: Any) -> Iterator[Step]:
         case ast.Compare(left=left) if left is not table:
             yield Comparison(left)
         case ast.Attribute(attr=method) if isinstance(call := project.parents[parent], ast.Call):
-            if method in ("get", "pop", "setdefault", "__getitem__"):
+            if method in _LOOKS_UP or (method == "items" and call.args):
                 yield from map(Comparison, call.args[:1])
             elif method == "keys":
                 yield call

@@ -34,6 +34,7 @@ REWRITES = (
     transfer_only.handles,
     transfer_only.vision_under_autocast,
     environment.in_python,
+    environment.read_by_name,
     environment.in_launchers,
     imports.find,
     libraries.know_only_cuda,

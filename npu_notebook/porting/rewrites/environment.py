@@ -42,6 +42,15 @@ def in_python(program: Program) -> Iterator[Finding]:
         yield _finding(program, program.spot(node), variable, difference, edits)
 
 
+def read_by_name(program: Program) -> Iterator[Finding]:
+    """A key of that name in a settings file is renamed, and an attribute or a parameter may be what takes it."""
+    for name in () if program.portable else sorted(VARIABLES.keys() & program.project.given):
+        parameters = [node for node in program.names.bindings.get(name, ()) if isinstance(node, ast.arg)]
+        for node in (*program.attributes(name), *parameters):
+            note = f"In launchers and settings this is now {VARIABLES[name].ascend}. If it comes from there, rename it."
+            yield program.finding(node, "os.environ", "approximate", note)
+
+
 def in_launchers(program: Program) -> Iterator[Finding]:
     for spot in program.project.readings[program].shell:
         for found in _IN_SHELL.finditer(spot.code.text, spot.start, spot.end):

@@ -17,6 +17,7 @@ _NOTE = "The project's devices now say npu, and this still depends on the word c
 _PATTERN = re.compile(r"\S*(?:\|[(^]*cuda|cuda\S*\||\^\(?cuda)\S*")
 _CONDITION = re.compile(r"\b(?:ifeq|ifneq|filter|filter-out|findstring|grep|sed|awk)\b.{0,200}?(?<![\w/.-])cuda\b")
 _IN_A_PATH = re.compile(r"(?<=[\w/.-])\$[{(]?(\w+)|\$[{(]?(\w+)[})]?(?=/|\.[a-z]|[_-]\w)")
+_BY_OFFSET = re.compile(r"\$\{(\w+):(?:0?:)?[45]\b")
 _CHOICE = re.compile(r"(\w+)[ \t]*[:=][ \t]*cuda\b")
 
 
@@ -72,5 +73,6 @@ def _in_launchers(program: Program) -> Iterator[Spot]:
             for each in _IN_A_PATH.finditer(text, *stretch)
             if variable(each[1] or each[2]) in project.strings.rewritten
         ]
+        found += [e for e in _BY_OFFSET.finditer(text, *stretch) if variable(e[1]) in project.strings.rewritten]
         found += [each for each in _CHOICE.finditer(text, *stretch) if each[1] in project.folders_with_cuda]
         yield from (Spot(spot.code, *each.span()) for each in found if not is_commented(spot, each.start()))

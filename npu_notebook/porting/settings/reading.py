@@ -12,6 +12,7 @@ from npu_notebook.porting.files.kinds import SETTINGS, kind_of
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.parsing.syntax import Code
 from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.settings.inside_words import values_inside_words
 from npu_notebook.porting.settings.shell import read_shell
 from npu_notebook.porting.settings.structured import entries
 from npu_notebook.porting.settings.values import WHOLE_FILE, Reading
@@ -22,7 +23,6 @@ _PROSE_KEYS = {"help", "description", "epilog", "usage", "reason", "doc", "note"
 _COMMENT = re.compile(r"(?:^\ufeff?|\s)#")
 _DIRECTIVES = ("#SBATCH", "#PBS", "#BSUB")
 _MAX_LINE = 500
-_DOTTED_KEY = re.compile(r"\b(\w{1,60})\.(cuda)(?=(?:\.\w+)*[=}])")
 _FLAG = re.compile(r"--?[a-zA-Z][\w-]*")
 
 
@@ -38,10 +38,11 @@ def read_settings(program: Program) -> Reading:
                 _read(reading, Spot(code, magic.end, len(code.text)), kind_of(magic.written_file))
     for spot in _commands_in_strings(program):
         _read(reading, spot, "shell")
-    for spot in reading.shell:  # a key in a dotted name: ++amp.cuda=false, ${amp.cuda}
-        for found in _DOTTED_KEY.finditer(spot.code.text, spot.start, spot.end):
-            if program.kind != "toml" and not is_commented(spot, found.start()):
-                reading.add(spot.code, *found.span(2), Keys(Slot.field(found[1])))
+    known = {(setting.spot.code, setting.spot.start) for setting in reading.settings}
+    for spot in reading.shell:
+        for start, end, into in values_inside_words(spot, program.kind):
+            if (spot.code, start) not in known and not is_commented(spot, start):
+                reading.add(spot.code, start, end, into)
     if program.kind == "python":  # `!python train.py --device {device}` reads the notebook's variable
         fields = [(source, target) for source, target in reading.links if isinstance(source, Slot)]
         reading.links += [(Slot(program, source.name), target) for source, target in fields]

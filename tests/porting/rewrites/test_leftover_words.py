@@ -4,6 +4,7 @@ import npu_notebook
 from tests.porting.cases import write_files
 
 MAIN = "import argparse\nparser.add_argument('--device')\nx.to(args.device), x.cuda()\n"
+READS = "import argparse\nx.to(args.device)\n"
 
 
 @pytest.mark.parametrize(
@@ -18,8 +19,24 @@ MAIN = "import argparse\nparser.add_argument('--device')\nx.to(args.device), x.c
         ({"a.py": "x.cuda()\nclass D(StrEnum):\n    CUDA = auto()\n    CPU = auto()"}, "leftover-cuda"),
         ({"a.py": "x.cuda(), Field(pattern='^(cuda|cpu)$')"}, "leftover-cuda"),
         ({"a.py": "import ray\nray.remote(num_gpus=1)"}, "import ray"),
+        ({"a.sh": "D=cuda:1\ngo --device $D --id ${D:5}"}, "leftover-cuda"),
+        ({"a.yaml": "CUDA_VISIBLE_DEVICES: '1'", "a.py": "print(config.CUDA_VISIBLE_DEVICES)"}, "os.environ"),
+        ({"a.yaml": "CUDA_VISIBLE_DEVICES: '1'", "a.py": "def run(CUDA_VISIBLE_DEVICES): ..."}, "os.environ"),
     ],
-    ids=["probe", "which", "make", "path", "hydra-group", "getattr", "enum", "pattern", "ray"],
+    ids=[
+        "probe",
+        "which",
+        "make",
+        "path",
+        "hydra-group",
+        "getattr",
+        "enum",
+        "pattern",
+        "ray",
+        "offset",
+        "field",
+        "parameter",
+    ],
 )
 def test_what_still_depends_on_cuda_is_reviewed(files, rule, tmp_path):
     frame = npu_notebook.scan(write_files(tmp_path, {"main.py": MAIN, **files}))
@@ -33,8 +50,28 @@ def test_what_still_depends_on_cuda_is_reviewed(files, rule, tmp_path):
         {"a.yaml": "amp: {cuda: true}", "a.sh": "go ++amp.cuda=false", "a.py": "config.amp[x.device.type]  # hydra"},
         {"a.py": "dict(zip(('cuda', 'cpu'), sizes))[x.device.type]"},
         {"a.py": "@click.option('--gpu', 'where', flag_value='cuda')\ndef f(where):\n    x.to(where)"},
+        {"a.sh": "D=cuda:1\ngo --device $D --id ${D#cuda:} ${D/cuda:/} ${D##*cuda}", "a.py": READS},
+        {"a.sh": "declare -A N=([cpu]=4 [cuda]=64)\nD=cuda\ngo --device $D ${N[$D]} ${N[cuda]}", "a.py": READS},
+        {"a.sh": "N['cuda']=64\nD=cuda\ngo --device $D ${N[\"${D}\"]}", "a.py": READS},
+        {
+            "a.sh": """go '{"device": "cuda:1"}' '{"n":1,"device":"cuda"}' "{\\"device\\": \\"cuda\\"}" """,
+            "a.py": READS,
+        },
+        {"a.sh": 'cat >a <<E\n{"device": "cuda"}\nE\n', "a.py": READS},
+        {"a.ini": "[cuda]\nn = 64", "a.py": "c = ConfigParser()\nc.getint(x.device.type, 'n')"},
     ],
-    ids=["toml-table", "hydra-override", "zip", "click"],
+    ids=[
+        "toml-table",
+        "hydra-override",
+        "zip",
+        "click",
+        "expansion",
+        "array",
+        "array-item",
+        "json-argument",
+        "json-file",
+        "ini-section",
+    ],
 )
 def test_every_spelling_of_a_value_changes_together(files, tmp_path):
     npu_notebook.port(write_files(tmp_path, files), write=True)
