@@ -124,12 +124,14 @@ def test_cards_go_on_wherever_their_cell_is_moved(open_notebook, tmp_path):
 
     drag(notebook, 1, onto=0)
     expect_cards_to_work_in(0, step=3)
+    expect(notebook.cells.first.locator(".npu-snapshot")).to_contain_text("12.0 MiB of 32 GiB used")
 
     select(notebook, 0)
     notebook.command("notebook:cut-cell")
     expect_threads(notebook, tmp_path, 0)
     notebook.command("notebook:paste-cell-below")
     expect_cards_to_work_in(1, step=4)
+    expect(notebook.cells.nth(1)).to_contain_text("To save new readings", use_inner_text=True)
 
 
 @pytest.mark.parametrize("reload", [False, True], ids=["same page", "reloaded page"])
@@ -143,7 +145,7 @@ def test_clearing_the_cards_ends_their_thread(open_notebook, tmp_path, reload):
         if reload:
             notebook.save()
             notebook.reload()
-            expect(first_card(notebook)).to_be_visible()
+            expect(notebook.page.locator(".npu-live")).to_contain_text("To save new readings", use_inner_text=True)
         expect_threads(notebook, tmp_path, 1)
         (tmp_path / "skip").touch()
         select(notebook, 1)

@@ -23,7 +23,7 @@ def card(row: Row) -> Html:
     )
     return tag(
         "div",
-        tag("div", tag("strong", label(row)), " ", parts.muted(row_memory(row)), class_="npu-card-top"),
+        tag("div", parts.separated(tag("strong", label(row)), parts.muted(row_memory(row))), class_="npu-card-top"),
         None if used is None else memory_bar(used, row["total_memory"]),
         tag("div", cells, class_="npu-properties"),
         class_="npu-card",

@@ -97,6 +97,7 @@ def _card(track: Track) -> Html:
         chart(track) if track.history else None,
         tag("div", readings, class_="npu-readings") if track.chip else None,
         (tag("div", tag("code", text)) for text in _processes(track)),
+        parts.BLANK_LINE,
         class_="npu-card",
     )
 

@@ -19,6 +19,8 @@ _NUMBERS_SECONDS = 0.5
 _CHART_SECONDS = 5.0
 
 _UPDATING = "Updating, also while a cell runs."
+# Jupyter sends no update to the static form of an output that it has loaded from a file or pasted.
+_UPDATING_UNSAVED = "Updating. To save new readings with the notebook, run this cell again."
 _PAUSED = "Paused. The cards will go on when the running cell ends."
 _STOPPING = "The cards will stop when the running cell ends."
 _STOPPED = "Stopped. Run %npu_devices --live to start again."
@@ -59,8 +61,10 @@ class LiveCards(ipywidgets.VBox):
             self.state.value = _state(_PAUSED)
 
     def _resume(self) -> None:
-        if not (self.view.monitor.running or self.stop_button.disabled):
-            self.state.value = _state(_UPDATING)
+        if self.stop_button.disabled:
+            return
+        self.state.value = _state(_UPDATING_UNSAVED if self.presence.is_copy else _UPDATING)
+        if not self.view.monitor.running:
             self.view.monitor.start(self._show)
 
     def _show(self) -> None:

@@ -21,6 +21,8 @@ class Presence(ipywidgets.Box):
 
     def __init__(self, shown: Callable[[], None], gone: Callable[[], None]) -> None:
         self._shown, self._gone = shown, gone
+        self.is_copy = False
+        """Whether the page was loaded again or the cell came back, so that the output is now a copy of the first."""
         super().__init__(layout={"display": "none"})
         self._add_question()
 
@@ -29,6 +31,7 @@ class Presence(ipywidgets.Box):
         if key is None and self.children:
             with contextlib.suppress(RuntimeError):  # with no event loop, the caller is not a page
                 asyncio.get_running_loop().call_soon(self._ask)
+                self.is_copy = True
         return super().get_state(key, drop_defaults)
 
     def _add_question(self) -> ipywidgets.Box:
@@ -38,11 +41,12 @@ class Presence(ipywidgets.Box):
         return question
 
     def _count_changed(self, change: Any) -> None:
-        if change["owner"] not in self.children:
-            return
+        is_newest = change["owner"] in self.children
         if change["new"] > change["old"]:
             self._shown()
-        else:
+            if not is_newest:  # a page that was still loading has missed the newest question
+                self._ask()
+        elif is_newest:
             self._ask()
 
     def _ask(self) -> None:
@@ -50,6 +54,7 @@ class Presence(ipywidgets.Box):
 
         def decide() -> None:
             if question in self.children and not question._view_count:
+                self.is_copy = True
                 self._gone()
 
         # The kernel's own loop waits for a running cell, as the browser's answer does. A thread's timer would not.

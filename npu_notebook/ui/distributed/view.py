@@ -48,10 +48,11 @@ class RanksView(View):
 
     def body(self) -> Html:
         def card(rank: Rank) -> Html:
-            top = tag("strong", f"rank {rank.rank}"), " ", parts.badge(rank.status, _TONES.get(rank.status, "muted"))
+            status = parts.badge(rank.status, _TONES.get(rank.status, "muted"))
+            top = tag("div", parts.separated(tag("strong", f"rank {rank.rank}"), status), class_="npu-card-top")
             problem = parts.notice(tag("pre", text), tone="bad") if (text := self._problem(rank)) else None
             texts = (tag("pre", text) for text in (rank.output.rstrip(), _value(rank)) if text)
-            return tag("div", tag("div", top, class_="npu-card-top"), problem, texts, class_="npu-card")
+            return tag("div", parts.BLANK_LINE, top, problem, texts, class_="npu-card")
 
         return join(map(card, self._ordered), tag("p", _NOTHING, class_="npu-empty") if self._is_empty() else None)
 

@@ -106,3 +106,16 @@ def test_cards_that_are_cut_and_pasted_go_on_unless_they_were_stopped(cards, mon
     browser_reports(cards, 1, 0)
     browser_reports(cards, 1)
     assert cards.view.monitor.running != stopped
+
+
+def test_a_page_that_missed_a_question_while_it_loaded_is_asked_again(cards):
+    known_to_the_page = cards.presence.children[0]
+
+    async def load():
+        cards.presence.get_state()
+        await asyncio.sleep(0)
+        missed = cards.presence.children[0]
+        known_to_the_page._view_count += 1
+        return missed
+
+    assert asyncio.run(load()) not in cards.presence.children

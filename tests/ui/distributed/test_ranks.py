@@ -1,3 +1,5 @@
+import re
+
 import nbformat
 import pytest
 
@@ -56,3 +58,7 @@ def test_a_second_interrupt_keeps_what_the_ranks_printed_and_leaves_no_rank(tmp_
 @pytest.mark.parametrize("form", ["text", "html"])
 def test_an_empty_result_says_what_to_try(rank, advised, form):
     assert ("To see a result" in getattr(RanksView([rank]), form)()) == advised
+
+
+def test_a_rank_and_its_status_stay_apart_without_styles():
+    assert "rank 0 · finished" in re.sub("<.*?>", "", RanksView([Rank(0, "finished")]).body())
