@@ -28,6 +28,8 @@ _REQUIREMENTS = re.compile(
     )
 )
 _INTERPRETER = re.compile(rb"#![^\n]*\b(?:(python)[\d.]*|(?:ba|z|da|k)?sh)\b")
+_SETS_A_VARIABLE = re.compile(rb"(?:[ \t]*(?:#.*|\r)?\n)*(?:export )?[A-Z_][A-Z0-9_]*=")
+"""How a file starts that a launcher sources."""
 
 
 def kind_of(path: str | os.PathLike[str]) -> str | None:
@@ -53,7 +55,7 @@ def _by_first_line(path: str | os.PathLike[str]) -> str | None:
     if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # reading a pipe would never end
         return None
     with open(path, "rb") as file:
-        found = _INTERPRETER.match(file.read(200))
-    if found is None:
-        return None
-    return "python" if found[1] else "shell"
+        head = file.read(1000)
+    if found := _INTERPRETER.match(head):
+        return "python" if found[1] else "shell"
+    return "shell" if _SETS_A_VARIABLE.match(head) else None

@@ -2,6 +2,7 @@
 
 from npu_notebook.porting.rewrites import (
     cuda_in_text,
+    device_order,
     device_properties,
     device_strings,
     device_uses,
@@ -36,6 +37,7 @@ REWRITES = (
     environment.in_python,
     environment.read_by_name,
     environment.in_launchers,
+    device_order.find,
     imports.find,
     libraries.know_only_cuda,
     libraries.cuda_only_calls,
@@ -43,6 +45,7 @@ REWRITES = (
     packages.find,
     shell_lines.magics,
     shell_lines.commands,
+    shell_lines.sourced_files,
     limits.find,
     refused_dtypes.find,
     device_properties.find,

@@ -12,8 +12,8 @@ from npu_notebook.porting.program import Program, Spot
 from npu_notebook.porting.settings.reading import is_commented, is_prose
 
 _IN_SHELL = re.compile(
-    rf"""(?P<spaced>(?i:env)[ \t]+)?\b(?P<name>{"|".join(VARIABLES)})\b
-    (?:(?P<sign>["']?[ \t]*[:?]?=(?!=)|["']?:[ \t]|["']:|(?(spaced)[ \t]|(?!)))
+    rf"""(?P<spaced>\b(?i:(?:set_?)?env)[ \t]+)?\b(?P<name>{"|".join(VARIABLES)})\b
+    (?:(?P<sign>["']?[ \t]*[:?]?=(?!=)|["']?:[ \t]|["']:|(?(spaced)[ \t](?=[ \t]*[^\s;&|)\#])|(?!)))
     (?P<whole>(?:(?<!\w=)[ \t]*)?(?:(?P<quote>["'])(?P<quoted>[^"'\r\n]*)(?P=quote)|(?P<bare>[^\s"';&|)\\]*))))?""",
     re.VERBOSE,
 )

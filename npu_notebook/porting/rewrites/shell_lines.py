@@ -1,11 +1,15 @@
 """Magics, and the commands in `!` lines and launchers."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from npu_notebook.catalog.launchers import LAUNCHER_RULES
 from npu_notebook.catalog.shell_commands import NVIDIA_SMI_ADVICE, nvidia_smi_calls, pip_installs
 from npu_notebook.errors import InputError
 from npu_notebook.porting.edits import Edit
+from npu_notebook.porting.files import documents
+from npu_notebook.porting.files.kinds import kind_of
 from npu_notebook.porting.findings import Action, Finding
 from npu_notebook.porting.parsing.magics import Magic
 from npu_notebook.porting.parsing.syntax import Code
@@ -15,6 +19,8 @@ from npu_notebook.porting.rewrites.requirements import problems_of_install
 from npu_notebook.porting.settings.reading import is_commented
 
 _NOT_NEEDED = "Ported code runs without npu_notebook."
+_SOURCED = re.compile(r"(?:(?<![^\n;&(])[ \t]*\.|\bsource)[ \t]+(?:\$\([^()\n]*\)|\"\$\([^()\n]*\)|[^\s;&|)\0])+")
+_NOT_READ = "This file names CUDA, but its kind is not read. Port it by hand, or give it the suffix .sh."
 
 
 def magics(program: Program) -> Iterator[Finding]:
@@ -34,6 +40,23 @@ def commands(program: Program) -> Iterator[Finding]:
     for spot in program.project.readings[program].shell:
         for rewrite in (_pip_installs, _nvidia_smi, _launcher_rules):
             yield from rewrite(program, spot.code, spot.start, spot.end)
+
+
+def sourced_files(program: Program) -> Iterator[Finding]:
+    for spot in program.project.readings[program].shell if program.kind == "shell" else ():
+        for found in _SOURCED.finditer(spot.code.text, spot.start, spot.end):
+            # A variable or a command at the start most often gives the script's own folder.
+            name = re.sub(r".*\$[^/]*/", "", re.sub(r"[\"']", "", found[0].split(maxsplit=1)[1]))
+            folder = Path(program.path).parent
+            if not is_commented(spot, found.end()) and any(map(_hides_cuda, (folder / name, folder.parent / name))):
+                yield program.finding(Spot(spot.code, *found.span()), "sourced-file", "approximate", _NOT_READ)
+
+
+def _hides_cuda(path: Path) -> bool:
+    try:
+        return not kind_of(path) and bool(re.search(rb"(?i)cuda|nccl", documents.read_bytes(path, documents.MIB)))
+    except InputError:
+        return False
 
 
 def _loads_us(magic: Magic) -> bool:

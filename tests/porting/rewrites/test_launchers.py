@@ -19,6 +19,7 @@ def port(folder, files, **options):
         ("b.sh", 'cat > a.yaml <<EOF\ndevice: cuda\nEOF\necho "backend: nccl" >> a.yaml\n'),
         ("a.ini", "[train]\rdevice\u00a0= cuda\r"),
         (".env", "DEVICE=cuda\n"),
+        ("vars", "# Sourced by the launcher.\n\nexport DEVICE=cuda\n"),
         ("a.yaml", "command: python a.py --device cuda\nargs: [--device, cuda]\ndevice: ${oc.env:D,cuda}\n"),
         ("a.json", '{\n  // a comment\n  "devices": ["cuda:0", "cuda:1"], "backend": "nccl"\n}'),
         ("a.toml", "train.device = 'cuda'\n"),
@@ -60,8 +61,10 @@ def test_other_words_are_left_alone(name, text, tmp_path):
         ("CUDA_VISIBLE_DEVICES= python a.py", "ASCEND_RT_VISIBLE_DEVICES=-1 python a.py", "ascend"),
         ("echo $CUDA_VISIBLE_DEVICES 3,2", "echo $ASCEND_RT_VISIBLE_DEVICES 3,2", "ascend"),
         ('CUDA_VISIBLE_DEVICES="$1" go', 'ASCEND_RT_VISIBLE_DEVICES="$1" CUDA_VISIBLE_DEVICES="$1" go', "portable"),
+        ("printenv CUDA_VISIBLE_DEVICES | wc", "printenv ASCEND_RT_VISIBLE_DEVICES | wc", "ascend"),
+        ("setenv CUDA_VISIBLE_DEVICES 3,2", "setenv ASCEND_RT_VISIBLE_DEVICES 2,3", "ascend"),
     ],
-    ids=["order", "none", "read", "portable"],
+    ids=["order", "none", "read", "portable", "printenv", "setenv"],
 )
 def test_a_shell_sets_ascends_variable(before, after, style, tmp_path):
     port(tmp_path, {"a.sh": before}, style=style)
@@ -78,6 +81,10 @@ def test_a_shell_sets_ascends_variable(before, after, style, tmp_path):
         ("a.sh", "pip install flash-attn", "import flash_attn"),
         ("a.sh", "N=$(nvidia-smi -L | wc -l)", "nvidia-smi"),
         ("a.sh", "python -c 'import torch; torch.cuda.device_count()'", "python-in-shell"),
+        ("a.sh", "GPUS=1,0", "device-order"),
+        ("a.sh", "go --gpus '0, 1'", "device-order"),
+        ("a.yaml", "gpu_ids: [1, 0]", "device-order"),
+        ("a.yaml", "gpu_ids:\n  - 1\n  - 0", "device-order"),
         ("a.yaml", "mode: cuda", "device-string"),
         ("a.yaml", "device: cuda\n\tb: [", "unparsed"),
         ("results.json", '{"device": "cuda"}', "device-string"),
@@ -110,3 +117,17 @@ def test_every_kind_of_line_end_is_read_and_kept(end, tmp_path):
 def test_utf_16_with_no_byte_order_mark_is_reported(name, encoding, tmp_path):
     (note,) = port(tmp_path, {name: "cuda-python\n".encode(encoding)})["note"]
     assert "Save it as UTF-8" in note
+
+
+def test_a_list_of_devices_in_order_is_left_alone(tmp_path):
+    assert port(tmp_path, {"a.yaml": "gpu_ids: [0, 1]\ngpu_memory: [2, 1]\n# gpus: 1,0", "a.sh": "GPUS=2,10"}).empty
+
+
+def test_a_default_list_of_devices_out_of_order_is_reviewed(tmp_path):
+    source = "parser.add_argument('--gpus', default='1,0')\nos.environ['CUDA_VISIBLE_DEVICES'] = args.gpus"
+    assert port(tmp_path, {"a.py": source})["rule"].tolist() == ["device-order", "os.environ"]
+
+
+def test_a_sourced_file_that_is_not_read_is_reviewed_if_it_names_cuda(tmp_path):
+    files = {"a.sh": '. ./plain.rc\nsource "$HERE/a.rc"', "plain.rc": "N=1", "a.rc": "export CUDA_VISIBLE_DEVICES=1"}
+    assert port(tmp_path, files)[["line", "rule"]].to_numpy().tolist() == [[2, "sourced-file"]]
