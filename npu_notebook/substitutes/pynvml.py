@@ -7,6 +7,11 @@ from typing import Any, NoReturn
 from ._core import choice
 
 __all__ = [
+    "NVML_ERROR_DRIVER_NOT_LOADED",
+    "NVML_ERROR_INVALID_ARGUMENT",
+    "NVML_ERROR_LIBRARY_NOT_FOUND",
+    "NVML_ERROR_NOT_SUPPORTED",
+    "NVML_ERROR_UNINITIALIZED",
     "NVML_TEMPERATURE_GPU",
     "NVMLError",
     "NVMLError_DriverNotLoaded",
@@ -25,36 +30,50 @@ __all__ = [
     "nvmlDeviceGetTemperature",
     "nvmlDeviceGetUtilizationRates",
     "nvmlInit",
+    "nvmlInitWithFlags",
+    "nvmlMemory_v2",
     "nvmlShutdown",
     "nvmlSystemGetDriverVersion",
 ]
 
+NVML_ERROR_UNINITIALIZED = 1
+NVML_ERROR_INVALID_ARGUMENT = 2
+NVML_ERROR_NOT_SUPPORTED = 3
+NVML_ERROR_DRIVER_NOT_LOADED = 9
+NVML_ERROR_LIBRARY_NOT_FOUND = 12
 NVML_TEMPERATURE_GPU = 0
+nvmlMemory_v2 = 0x02000028
 _users = 0
 
 
 class NVMLError(Exception):
-    pass
+    value: int
+    """NVML's code for the error."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        if args and isinstance(args[0], int):
+            self.value = args[0]
 
 
 class NVMLError_DriverNotLoaded(NVMLError):
-    pass
+    value = NVML_ERROR_DRIVER_NOT_LOADED
 
 
 class NVMLError_InvalidArgument(NVMLError):
-    pass
+    value = NVML_ERROR_INVALID_ARGUMENT
 
 
 class NVMLError_LibraryNotFound(NVMLError):
-    pass
+    value = NVML_ERROR_LIBRARY_NOT_FOUND
 
 
 class NVMLError_NotSupported(NVMLError):
-    pass
+    value = NVML_ERROR_NOT_SUPPORTED
 
 
 class NVMLError_Uninitialized(NVMLError):
-    pass
+    value = NVML_ERROR_UNINITIALIZED
 
 
 @dataclass(frozen=True)
@@ -67,6 +86,8 @@ class Memory:
     total: int
     free: int
     used: int
+    reserved: int = 0
+    """What the driver keeps for itself. torch_npu counts that as used."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +108,10 @@ def nvmlInit() -> None:
     except ImportError as error:
         raise NVMLError_LibraryNotFound("torch_npu is not available.") from error
     _users += 1
+
+
+def nvmlInitWithFlags(flags: int) -> None:
+    nvmlInit()
 
 
 def nvmlShutdown() -> None:
@@ -115,7 +140,7 @@ def nvmlDeviceGetName(handle: Handle) -> str:
     return _npu().get_device_name(handle.index)
 
 
-def nvmlDeviceGetMemoryInfo(handle: Handle) -> Memory:
+def nvmlDeviceGetMemoryInfo(handle: Handle, version: int | None = None) -> Memory:
     free, total = _npu().mem_get_info(handle.index)
     return Memory(total, free, total - free)
 

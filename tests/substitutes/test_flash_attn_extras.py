@@ -49,3 +49,11 @@ def test_rearrange_is_that_of_einops(monkeypatch):
 
     monkeypatch.setitem(sys.modules, "einops", types.SimpleNamespace(rearrange=lambda *given, **axes: (given, axes)))
     assert rearrange(1, "(a b) -> a b", a=2) == ((1, "(a b) -> a b"), {"a": 2})
+
+
+def test_keys_of_another_batch_size_are_refused():
+    from flash_attn import flash_attn_func
+
+    q = torch.ones(2, 3, 2, 8).to("npu")
+    with pytest.raises(RuntimeError, match="agree"):
+        flash_attn_func(q, q[:1], q[:1], softcap=1.0)

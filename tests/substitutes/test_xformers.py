@@ -116,3 +116,17 @@ def test_the_choice_of_a_kernel_changes_nothing():
 
     for op in ((None, None), MemoryEfficientAttentionFlashAttentionOp, (fmha.cutlass.FwOp, None)):
         assert_matches(lambda *x, op=op: fmha.memory_efficient_attention(*x, op=op), attention, [(1, 3, 2, 8)] * 3)
+
+
+def test_lengths_that_a_decoding_loop_changes_in_place_are_used():
+    from xformers.ops import fmha
+
+    bias = fmha.attn_bias.BlockDiagonalCausalWithOffsetPaddedKeysMask.from_seqlens([2, 2], 3, [2, 1])
+    bias.q_seqinfo.seqstart.copy_(torch.arange(3))
+    bias.k_seqinfo.seqlen.add_(1)
+    seen = torch.tensor([[1, 1, 1, 0, 0, 0], [0, 0, 0, 1, 1, 0]]).bool()
+    assert_matches(
+        lambda *inputs: fmha.memory_efficient_attention(*inputs, bias),
+        lambda *inputs: attention(*inputs, seen),
+        [(1, 2, 2, 8), (1, 6, 2, 8), (1, 6, 2, 8)],
+    )

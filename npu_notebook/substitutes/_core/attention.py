@@ -64,7 +64,8 @@ def lengths_of(offsets: Tensor) -> list[int]:
 
 
 def _check(q: Tensor, k: Tensor, v: Tensor, dimensions: int) -> None:
-    if not q.dim() == k.dim() == v.dim() == dimensions or q.shape[-1] != k.shape[-1] or k.shape[:-1] != v.shape[:-1]:
+    agree = q.shape[:-3] == k.shape[:-3] and q.shape[-1] == k.shape[-1] and k.shape[:-1] == v.shape[:-1]
+    if not q.dim() == k.dim() == v.dim() == dimensions or not agree:
         shapes = ", ".join(str(tuple(each.shape)) for each in (q, k, v))
         raise RuntimeError(f"Query, key and value need {dimensions} dimensions that agree, but they are {shapes}.")
     if not q.dtype == k.dtype == v.dtype:

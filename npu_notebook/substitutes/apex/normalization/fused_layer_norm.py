@@ -1,6 +1,7 @@
 """Layer norm and RMS norm, as modules and as functions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,8 @@ __all__ = [
     "fused_layer_norm_affine",
     "fused_rms_norm",
     "fused_rms_norm_affine",
+    "mixed_dtype_fused_layer_norm_affine",
+    "mixed_dtype_fused_rms_norm_affine",
 ]
 
 Shape = Sequence[int]
@@ -49,10 +52,25 @@ def fused_rms_norm(input: Tensor, normalized_shape: Shape, eps: float = 1e-6, me
     return fused_rms_norm_affine(input, None, normalized_shape, eps, memory_efficient)
 
 
+def mixed_dtype_fused_layer_norm_affine(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    normalized_shape: Shape,
+    eps: float = 1e-6,
+    memory_efficient: bool = False,
+) -> Tensor:
+    return _mixed(_prepared(input, memory_efficient), normalized_shape, weight, bias, eps, rms=False)
+
+
+def mixed_dtype_fused_rms_norm_affine(
+    input: Tensor, weight: Tensor, normalized_shape: Shape, eps: float = 1e-6, memory_efficient: bool = False
+) -> Tensor:
+    return _mixed(_prepared(input, memory_efficient), normalized_shape, weight, None, eps, rms=True)
+
+
 class _Norm(nn.Module):
     _rms: bool
-    _follows_the_weight = False
-    """Whether the result has the weight's dtype, where the input has another."""
 
     def __init__(
         self,
@@ -63,7 +81,7 @@ class _Norm(nn.Module):
     ) -> None:
         super().__init__()
         self.normalized_shape = torch.Size(
-            [normalized_shape] if isinstance(normalized_shape, int) else normalized_shape
+            normalized_shape if isinstance(normalized_shape, Iterable) else [normalized_shape]
         )
         self.eps, self.elementwise_affine, self.memory_efficient = eps, elementwise_affine, memory_efficient
         self.weight = nn.Parameter(torch.ones(self.normalized_shape)) if elementwise_affine else None
@@ -76,9 +94,6 @@ class _Norm(nn.Module):
 
     def forward(self, input: Tensor) -> Tensor:
         x, bias = _prepared(input, self.memory_efficient), None if self._rms else self.bias
-        if self._follows_the_weight and self.weight is not None and x.dtype == input.dtype:
-            wide = x.to(torch.promote_types(x.dtype, self.weight.dtype))
-            return normalize(wide, self.normalized_shape, self.weight, bias, self.eps, self._rms).to(self.weight.dtype)
         return normalize(x, self.normalized_shape, self.weight, bias, self.eps, self._rms)
 
     def extra_repr(self) -> str:
@@ -93,18 +108,44 @@ class FusedRMSNorm(_Norm):
     _rms = True
 
 
-class MixedFusedLayerNorm(FusedLayerNorm):
-    _follows_the_weight = True
+class _MixedNorm(_Norm):
+    weight: nn.Parameter
+
+    def __init__(
+        self, normalized_shape: int | Shape, eps: float = 1e-5, *, memory_efficient: bool = False, **kwargs: Any
+    ) -> None:
+        """As in apex, other options are ignored."""
+        if not kwargs.get("elementwise_affine", True):
+            raise RuntimeError(f"{type(self).__name__} needs a weight, so elementwise_affine cannot be False.")
+        super().__init__(normalized_shape, eps, True, memory_efficient)
+
+    def forward(self, input: Tensor) -> Tensor:
+        x, bias = _prepared(input, self.memory_efficient), None if self._rms else self.bias
+        return _mixed(x, self.normalized_shape, self.weight, bias, self.eps, self._rms)
 
 
-class MixedFusedRMSNorm(FusedRMSNorm):
-    _follows_the_weight = True
+class MixedFusedLayerNorm(_MixedNorm, FusedLayerNorm):
+    pass
+
+
+class MixedFusedRMSNorm(_MixedNorm, FusedRMSNorm):
+    pass
+
+
+def _mixed(x: Tensor, shape: Shape, weight: Tensor, bias: Tensor | None, eps: float, rms: bool) -> Tensor:
+    """The result has the weight's dtype, except under autocast."""
+    wide = x.to(torch.promote_types(x.dtype, weight.dtype))
+    return normalize(wide, shape, weight, bias, eps, rms).to(x.dtype if _autocasts(x) else weight.dtype)
+
+
+def _autocasts(x: Tensor) -> bool:
+    return x.device.type == "npu" and torch.is_autocast_enabled("npu")
 
 
 def _prepared(x: Tensor, memory_efficient: bool) -> Tensor:
     """Under autocast, apex's norms work in the narrow dtype, where torch's work in float32."""
     if memory_efficient:
         choice.tell("memory_efficient=True saves no memory here: the input is kept for the backward pass.")
-    if x.device.type == "npu" and torch.is_autocast_enabled("npu"):
+    if _autocasts(x):
         return x.to(torch.get_autocast_dtype("npu"))
     return x

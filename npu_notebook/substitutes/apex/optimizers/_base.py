@@ -1,6 +1,6 @@
 """What the optimizers share: float32 state, and the loop over the groups."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -9,11 +9,15 @@ from torch import Tensor
 Group = dict[str, Any]
 Tensors = list[Tensor]
 
+# apex's kernels need no temporary tensors. Ours do, so a step updates only this many elements at a time.
+BATCH_ELEMENTS = 2**24
+
 
 class Optimizer(torch.optim.Optimizer):
     """Like apex's kernels, this computes in float32 whatever the parameters' dtype."""
 
     set_grad_none = True
+    """Whatever its value, apex sets the gradients to None, because torch 2's `zero_grad` does."""
     master_weights = False
 
     def __getstate__(self) -> dict[str, Any]:
@@ -29,19 +33,18 @@ class Optimizer(torch.optim.Optimizer):
                     if isinstance(value, Tensor) and value.is_floating_point():
                         self.state[param][name] = wide(value).to(param.device, copy=True)
 
-    def zero_grad(self, set_to_none: bool | None = None) -> None:
-        super().zero_grad(self.set_grad_none if set_to_none is None else set_to_none)
-
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = None if closure is None else closure()
         with torch.no_grad():
             self._before_step()
             for group in self.param_groups:
-                if params := [each for each in group["params"] if each.grad is not None]:
-                    self._step_group(group, params)
+                params = [each for each in group["params"] if each.grad is not None]
+                self._before_group(group, params)
+                for batch in _batches(params):
+                    self._step_batch(group, batch)
         return loss
 
-    def _step_group(self, group: Group, params: Tensors) -> None:
+    def _step_batch(self, group: Group, params: Tensors) -> None:
         grads: list[Any] = [each.grad for each in params]
         if any(grad.is_sparse for grad in grads):
             raise RuntimeError(f"{type(self).__name__} does not support sparse gradients.")
@@ -60,9 +63,25 @@ class Optimizer(torch.optim.Optimizer):
     def _before_step(self) -> None:
         pass
 
+    def _before_group(self, group: Group, params: Tensors) -> None:
+        """`params` are those of the group that have a gradient. There may be none."""
+
     def _update(self, group: Group, params: Tensors, values: Tensors, grads: Tensors) -> None:
         """Change `values`, and leave `grads` as they are."""
         raise NotImplementedError
+
+
+def _batches(params: Tensors) -> Iterator[Tensors]:
+    batch: Tensors = []
+    elements = 0
+    for param in params:
+        if batch and elements + param.numel() > BATCH_ELEMENTS:
+            yield batch
+            batch, elements = [], 0
+        batch.append(param)
+        elements += param.numel()
+    if batch:
+        yield batch
 
 
 def wide(tensor: Tensor) -> Tensor:

@@ -31,12 +31,15 @@ class FusedAdam(Optimizer):
         super().__init__(params, {**defaults, "weight_decay": weight_decay})
         self.adam_w_mode, self.set_grad_none, self.master_weights = bool(adam_w_mode), set_grad_none, master_weights
 
+    def _before_group(self, group: Group, params: Tensors) -> None:
+        """Unlike torch, apex counts the steps for a whole group, also when nothing in it has a gradient."""
+        group["step"] = group.get("step", 0) + 1
+
     def _update(self, group: Group, params: Tensors, values: Tensors, grads: Tensors) -> None:
         torch._foreach_add_(values, self._direction(group, params, values, grads), alpha=-group["lr"])
 
     def _direction(self, group: Group, params: Tensors, values: Tensors, grads: Tensors) -> Tensors:
-        (beta1, beta2), decay = group["betas"], group["weight_decay"]
-        step = group["step"] = group.get("step", 0) + 1
+        (beta1, beta2), decay, step = group["betas"], group["weight_decay"], group["step"]
         if decay and not self.adam_w_mode:
             grads = list(torch._foreach_add(grads, values, alpha=decay))
         means, squares = self._state("exp_avg", params), self._state("exp_avg_sq", params)

@@ -75,7 +75,7 @@ def memory_efficient_attention(
             raise ValueError(f"A block-diagonal bias needs a batch size of 1, not {len(q)}.")
         queries, keys = attn_bias.q_seqinfo, attn_bias.k_seqinfo
         output, _ = attend_packed(
-            queries.used(q[0]), keys.used(k[0]), keys.used(v[0]), queries.seqlen_py, keys.seqlen_py, pattern
+            queries.used(q[0]), keys.used(k[0]), keys.used(v[0]), queries.lengths(), keys.lengths(), pattern
         )
     else:
         output, _ = attend(q, k, v, pattern)

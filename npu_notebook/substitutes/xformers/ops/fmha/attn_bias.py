@@ -1,14 +1,14 @@
 """xFormers' attention biases. Each is a pattern, and some also divide the tokens into sequences."""
 
-import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ...._core.pattern import Pattern
+from ._lengths import Lengths
 
 __all__ = [
     "AttentionBias",
@@ -72,46 +72,15 @@ class LowerTriangularFromBottomRightMask(AttentionBias):
 
 class LowerTriangularFromBottomRightLocalAttentionMask(LowerTriangularFromBottomRightMask):
     def __init__(self, _window_size: int) -> None:
-        self.pattern = _within(_CAUSAL, _window_size)
+        self._window_size, self.pattern = _window_size, _within(_CAUSAL, _window_size)
 
 
 class LocalAttentionFromBottomRightMask(AttentionBias):
     def __init__(self, window_left: int, window_right: int) -> None:
         if min(window_left, window_right) < 0:
             raise ValueError(f"The sides of a window cannot be negative, but they are {window_left}, {window_right}.")
+        self.window_left, self.window_right = window_left, window_right
         self.pattern = Pattern(before=window_left, after=window_right)
-
-
-@dataclass
-class Lengths:
-    seqlen_py: list[int]
-    padding: int | None = None
-    """The room that each sequence has, where they do not lie end to end."""
-
-    @property
-    def seqstart_py(self) -> list[int]:
-        return [0, *itertools.accumulate(self.padding or length for length in self.seqlen_py)]
-
-    @property
-    def seqstart(self) -> Tensor:
-        return torch.tensor(self.seqstart_py, dtype=torch.int32)
-
-    @property
-    def max_seqlen(self) -> int:
-        return max(self.seqlen_py)
-
-    def intervals(self) -> Iterator[tuple[int, int]]:
-        return ((start, start + length) for start, length in zip(self.seqstart_py, self.seqlen_py, strict=False))
-
-    def used(self, tokens: Tensor) -> Tensor:
-        if len(tokens) != self.seqstart_py[-1]:
-            raise ValueError(f"The bias describes {self.seqstart_py[-1]} tokens, but the tensor has {len(tokens)}.")
-        return tokens if self.padding is None else torch.cat([tokens[start:end] for start, end in self.intervals()])
-
-    def split(self, x: Tensor, batch_sizes: Sequence[int] | None = None) -> list[Tensor]:
-        sizes = batch_sizes or [1] * len(self.seqlen_py)
-        edges = itertools.pairwise(self.seqstart_py[index] for index in (0, *itertools.accumulate(sizes)))
-        return [x[:, a:b].reshape(size, -1, *x.shape[2:]) for size, (a, b) in zip(sizes, edges, strict=True)]
 
 
 class Blocks(AttentionBias):
@@ -128,7 +97,7 @@ class Blocks(AttentionBias):
             raise ValueError("Queries and keys must have the same number of sequences.")
         self.q_seqinfo, self.k_seqinfo, self._batch_sizes = q_seqinfo, k_seqinfo, _batch_sizes
         if _window_size is not None:
-            self.pattern = _within(self.pattern, _window_size)
+            self._window_size, self.pattern = _window_size, _within(self.pattern, _window_size)
 
     def _hidden(self, queries: int, keys: int, device: Any) -> Tensor:
         hidden = torch.ones(queries, keys, dtype=torch.bool, device=device)
@@ -142,7 +111,7 @@ class BlockDiagonalMask(Blocks):
     def from_seqlens(
         cls, q_seqlen: Sequence[int], kv_seqlen: Sequence[int] | None = None, *, device: Any = None
     ) -> "BlockDiagonalMask":
-        return cls(_lengths(q_seqlen), _lengths(q_seqlen if kv_seqlen is None else kv_seqlen))
+        return cls(Lengths(q_seqlen), Lengths(q_seqlen if kv_seqlen is None else kv_seqlen))
 
     @classmethod
     def from_tensor_list(cls, tensors: Sequence[Tensor]) -> tuple["BlockDiagonalMask", Tensor]:
@@ -153,7 +122,7 @@ class BlockDiagonalMask(Blocks):
     def from_tensor_lists_qkv(
         cls, tensors_q: Sequence[Tensor], tensors_k: Sequence[Tensor], tensors_v: Sequence[Tensor] | None = None
     ) -> tuple["BlockDiagonalMask", Tensor, Tensor, Tensor | None]:
-        queries, keys = (_lengths([x.shape[1] for x in side for _ in range(len(x))]) for side in (tensors_q, tensors_k))
+        queries, keys = (Lengths([x.shape[1] for x in side for _ in range(len(x))]) for side in (tensors_q, tensors_k))
         q = _joined(tensors_q)
         k = q if tensors_k is tensors_q else _joined(tensors_k)
         return cls(queries, keys, [len(x) for x in tensors_q]), q, k, _joined(tensors_v) if tensors_v else None
@@ -201,19 +170,22 @@ class BlockDiagonalCausalLocalAttentionFromBottomRightMask(BlockDiagonalCausalFr
 class BlockDiagonalPaddedKeysMask(Blocks):
     @classmethod
     def from_seqlens(
-        cls, q_seqlen: Sequence[int], kv_padding: int, kv_seqlen: Sequence[int], *, device: Any = None
+        cls,
+        q_seqlen: Sequence[int],
+        kv_padding: int,
+        kv_seqlen: Sequence[int],
+        causal_diagonal: Any = None,
+        *,
+        device: Any = None,
     ) -> "BlockDiagonalPaddedKeysMask":
+        """xFormers does not use `causal_diagonal` either."""
         if max(kv_seqlen) > kv_padding:
             raise ValueError(f"A sequence of {max(kv_seqlen)} keys does not fit in kv_padding={kv_padding}.")
-        return cls(_lengths(q_seqlen), _lengths(kv_seqlen, kv_padding))
+        return cls(Lengths(q_seqlen), Lengths(kv_seqlen, kv_padding))
 
 
 class BlockDiagonalCausalWithOffsetPaddedKeysMask(BlockDiagonalPaddedKeysMask):
     pattern = _CAUSAL
-
-
-def _lengths(lengths: Sequence[int], padding: int | None = None) -> Lengths:
-    return Lengths([int(length) for length in lengths], padding)
 
 
 def _joined(tensors: Sequence[Tensor]) -> Tensor:
