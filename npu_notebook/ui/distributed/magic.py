@@ -61,15 +61,15 @@ class _Stream:
 class DistributedMagics(NpuMagics):
     @cell_magic
     @arguments(
-        argument("--nproc", "-n", type=int, metavar="N", help="how many ranks (default: one for each device)"),
-        argument("--timeout", type=float, metavar="SECONDS", help="stop the ranks after this long"),
-        argument("--out", metavar="NAME", help="a variable for the list of the ranks' values"),
+        argument("--nproc", "-n", type=int, metavar="N", help="how many ranks to start (default: one for each device)"),
+        argument("--timeout", type=float, metavar="SECONDS", help="stop the ranks after this time"),
+        argument("--out", metavar="NAME", help="store the ranks' results in this variable, as a list"),
     )
     def npu_distributed(self, args: Namespace, cell: str) -> RanksView:
         """Run the cell on several ranks, as torchrun would run a script.
 
         The cell may use the notebook's functions, classes and values: each rank gets a copy. Each rank's device
-        is already set. The last expression comes back, with NPU tensors moved to the CPU.
+        is already set. The cell's last expression is the rank's result, with NPU tensors moved to the CPU.
 
         Example::
 
