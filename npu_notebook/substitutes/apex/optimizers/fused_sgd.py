@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch.optim.optimizer import required  # type: ignore[attr-defined]
+from torch.optim.optimizer import required
 
 from ._base import Group, Optimizer, Tensors
 
@@ -14,7 +14,7 @@ class FusedSGD(Optimizer):
     def __init__(
         self,
         params: Any,
-        lr: float = required,
+        lr: Any = required,
         momentum: float = 0,
         dampening: float = 0,
         weight_decay: float = 0,
