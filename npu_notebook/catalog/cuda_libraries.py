@@ -24,7 +24,7 @@ _LIGHTNING = (
     "Keep the transfer on, or write an Accelerator for the NPU."
 )
 _LIGHTNING_SOURCE = "lightning 2.6.6, fabric/connector.py and fabric/utilities/device_parser.py"
-_CUDA_OR_CPU = "By default {} takes CUDA if it is there, and else the CPU. {}."
+_CUDA_OR_CPU = "By default {} uses CUDA if it is available, and otherwise the CPU. {}."
 _TO_EACH_ALGORITHM = "Pass device='npu' to each algorithm, and to load()"
 
 KNOW_ONLY_CUDA = {
