@@ -173,3 +173,4 @@ def test_refresh_and_live_cards_follow_a_change_of_chip_and_count(open_notebook)
     for cell in (devices, live):
         expect(cell.locator(".npu-widget .npu-card")).to_have_text([re.compile("Ascend310P3")])
         expect(cell.locator(".npu-widget .npu-heading")).to_contain_text("1 device,")
+        expect(cell.locator(".npu-snapshot .npu-card")).to_have_text([re.compile("Ascend310P3")])

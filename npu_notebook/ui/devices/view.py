@@ -25,7 +25,13 @@ class DevicesView(View):
     styles = ("devices/style",)
 
     def __init__(self, backend: Backend | None = None) -> None:
-        backend = backend or preview()
+        self._read(backend or preview())
+
+    def refresh(self) -> None:
+        self._read(preview())
+        self.update_snapshot()
+
+    def _read(self, backend: Backend) -> None:
         self.frame = describe(backend)
         self.rows = records(self.frame)
         self.backend = backend.name
@@ -52,4 +58,4 @@ class DevicesView(View):
     def widget(self) -> ipywidgets.DOMWidget | None:
         from npu_notebook.ui.devices.widget import DeviceChooser
 
-        return DeviceChooser(self, DevicesView) if self.rows else None
+        return DeviceChooser(self) if self.rows else None

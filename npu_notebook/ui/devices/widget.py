@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets
@@ -16,17 +15,22 @@ if TYPE_CHECKING:
 
 
 class DeviceChooser(ipywidgets.VBox):
-    def __init__(self, view: DevicesView, read_again: Callable[[], DevicesView]) -> None:
+    def __init__(self, view: DevicesView) -> None:
+        self.view = view
         self.top, self.card = ipywidgets.HTML(), ipywidgets.HTML()
         self.choice = ipywidgets.Dropdown(_dom_classes=["npu-device"])
-        self.refresh = button("Refresh", lambda: self._follow(read_again()))
-        self._follow(view)
+        self.refresh = button("Refresh", self._refresh)
+        self._follow()
         self.choice.observe(self._show, "value")
         super().__init__([self.top, row(self.choice, self.refresh), self.card])
 
-    def _follow(self, view: DevicesView) -> None:
+    def _refresh(self) -> None:
+        self.view.refresh()
+        self._follow()
+
+    def _follow(self) -> None:
         """The chip and the number of devices may have changed too."""
-        self.view, chosen = view, self.choice.value or 0
+        view, chosen = self.view, self.choice.value or 0
         self.top.value = view.heading()
         self.choice.options = [(printable(label(each)), index) for index, each in enumerate(view.rows)]
         if view.rows:
