@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from npu_notebook.catalog.environment import VARIABLES
 from npu_notebook.errors import InputError
 from npu_notebook.porting.dataflow.steps import closure
 from npu_notebook.porting.files import documents
@@ -25,8 +26,9 @@ _OUTSIDE = "outside"
 _IMPORT = re.compile(r"import[ \t]+(\([^)]{0,2000}\)|[^\n#;]{1,500})")
 _FROM = re.compile(r"from[ \t]+([\w.]+)[ \t]+$")
 _CODE_FILE = re.compile(r"(?<![\w-])[\w-]{1,100}\.(?:py|ipynb)\b")
-_OF_INTEREST = re.compile(r"cuda|nccl|nvidia|nvcr|gpu|pip|tensorrt", re.IGNORECASE)
+_OF_INTEREST = re.compile(r"cuda|nccl|nvidia|nvcr|gpu|pip|tensorrt|torch\.", re.IGNORECASE)
 _NAMES_A_DEVICE = re.compile(r"(?<![\w/.])(?:cuda|(?i:nccl))(?![\w/.-])")
+_LOWER_CASE_KEY = re.compile("|".join(VARIABLES).lower())
 _LOADS_PYTHON = ("exec(", "importlib", "__import__", "runpy", "fromfile(")
 _READS_FROM_OUTSIDE = re.compile(
     r"argparse|argv|environ|getenv|yaml|json|toml|hydra|omegaconf|[cC]onfig|importlib|__import__|runpy|exec\(|fire|click|typer|tyro|absl"
@@ -114,7 +116,7 @@ def _links(texts: dict[Path, str], kinds: dict[Path, str]) -> Iterator[tuple[Pat
     launchers = [path for path in texts if kinds[path] != "python"]
     if any(word in text for text in texts.values() for word in _LOADS_PYTHON):
         launchers += [path for path in code.values() if _holds_settings(path, texts[path])]
-    if any(_NAMES_A_DEVICE.search(texts[path]) for path in launchers):
+    if any(_NAMES_A_DEVICE.search(texts[path]) or _LOWER_CASE_KEY.search(texts[path]) for path in launchers):
         yield from ((path, _OUTSIDE) for path in launchers if texts[path])
         yield from ((path, _OUTSIDE) for path in code.values() if _READS_FROM_OUTSIDE.search(texts[path]))
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from npu_notebook.catalog.environment import VARIABLES, Variable, translate_value
 from npu_notebook.porting.edits import Edit
+from npu_notebook.porting.files.kinds import SETTINGS
 from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import last_name, string
 from npu_notebook.porting.program import Program, Spot
@@ -49,6 +50,14 @@ def read_by_name(program: Program) -> Iterator[Finding]:
         for node in (*program.attributes(name), *parameters):
             note = f"In launchers and settings this is now {VARIABLES[name].ascend}. If it comes from there, rename it."
             yield program.finding(node, "os.environ", "approximate", note)
+
+
+def in_lower_case(program: Program) -> Iterator[Finding]:
+    """A key that no code names is most likely put into the environment by a loop."""
+    for name, variable in VARIABLES.items() if program.kind in SETTINGS else ():
+        for found in re.finditer(rf"""(?m)^[ \t"']*({name.lower()})["']? ?[:=]""", program.source):
+            if not any(other.mentions(found[1]) for other in program.project.programs if other.kind == "python"):
+                yield _finding(program, Spot(program.codes[0], *found.span(1)), variable, "", [])
 
 
 def in_launchers(program: Program) -> Iterator[Finding]:

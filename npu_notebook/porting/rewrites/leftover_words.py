@@ -11,19 +11,21 @@ from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import last_name, string
 from npu_notebook.porting.program import Program, Spot
 from npu_notebook.porting.settings.reading import is_commented, is_prose
-from npu_notebook.porting.settings.values import variable
+from npu_notebook.porting.settings.values import Setting, variable
 
 _NOTE = "The project's devices now say npu, and this still depends on the word cuda. If it means the device, change it."
 _PATTERN = re.compile(r"\S*(?:\|[(^]*cuda|cuda\S*\||\^\(?cuda)\S*")
 _CONDITION = re.compile(r"\b(?:ifeq|ifneq|filter|filter-out|findstring|grep|sed|awk)\b.{0,200}?(?<![\w/.-])cuda\b")
 _IN_A_PATH = re.compile(r"(?<=[\w/.-])\$[{(]?(\w+)|\$[{(]?(\w+)[})]?(?=/|\.[a-z]|[_-]\w)")
 _BY_OFFSET = re.compile(r"\$\{(\w+):(?:0?:)?[45]\b")
+_FROM_A_COMMAND = re.compile(r"""\b(\w{1,60})="?(?:\$\(|`)|\bread(?: -\w+)* (\w+)""")
 _CHOICE = re.compile(r"(\w+)[ \t]*[:=][ \t]*cuda\b")
 
 
 def find(program: Program) -> Iterator[Finding]:
     if program.project.names_cuda:
         places: list[ast.AST | Spot] = [*_in_strings(program), *_in_names(program), *_in_launchers(program)]
+        places += _compared_with_output(program)
         for where in places:
             yield program.finding(where, "leftover-cuda", "approximate", _NOTE)
 
@@ -76,3 +78,11 @@ def _in_launchers(program: Program) -> Iterator[Spot]:
         found += [e for e in _BY_OFFSET.finditer(text, *stretch) if variable(e[1]) in project.strings.rewritten]
         found += [each for each in _CHOICE.finditer(text, *stretch) if each[1] in project.folders_with_cuda]
         yield from (Spot(spot.code, *each.span()) for each in found if not is_commented(spot, each.start()))
+
+
+def _compared_with_output(program: Program) -> Iterator[Spot]:
+    """`D=$(python pick.py)` may now give npu."""
+    project, strings = program.project, program.project.strings
+    kept = [e.step for e in strings.candidates[program] if isinstance(e.step, Setting) and strings.verdict(e) == "no"]
+    outputs = {variable(one or other) for one, other in _FROM_A_COMMAND.findall(program.source if kept else "")}
+    return (setting.spot for setting in kept if outputs.intersection(project.flow.compared.get(setting, ())))

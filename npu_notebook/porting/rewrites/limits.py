@@ -7,6 +7,7 @@ from npu_notebook.catalog.rules.tensors import CHANNELS_LAST
 from npu_notebook.porting.dataflow.tensors import is_on_cpu
 from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import last_name
+from npu_notebook.porting.parsing.names import FUNCTIONS
 from npu_notebook.porting.program import Program
 from npu_notebook.porting.rewrites.refused_dtypes import refusals
 
@@ -32,7 +33,8 @@ def find(program: Program) -> Iterator[Finding]:
         elif use.api in ("torch.float64", "torch.double") and _is_cast(program, parent):
             yield program.finding(use.node, "float64-cast", "approximate", _FLOAT64)
         elif use.api in _MAKE_COMPLEX and "complex64" in refusals(chip.generation).get("index", ()):
-            yield program.finding(use.node, "complex-indexing", "approximate", _COMPLEX.format(chip.name))
+            if not (call and _is_only_taken_apart(program, call)):
+                yield program.finding(use.node, "complex-indexing", "approximate", _COMPLEX.format(chip.name))
         elif use.api.endswith(_BITWISE):
             yield program.finding(use.node, "hccl-reduction", "unsupported", "HCCL has no bitwise reductions.")
         elif call and name in _RECURRENT:
@@ -63,6 +65,19 @@ def _without_channels_last(program: Program, node: ast.expr) -> Finding:
     if not isinstance(node, ast.Attribute):  # imported by name
         return program.finding(node, "channels-last", "unsupported", f"{CHANNELS_LAST} Write torch.contiguous_format.")
     return program.finding(node, "channels-last", "ignored", CHANNELS_LAST, [program.rename(node, "contiguous_format")])
+
+
+def _is_only_taken_apart(program: Program, call: ast.Call) -> bool:
+    """Whether nothing but the real and the imaginary part of the result is used."""
+    uses: list[ast.AST] = [call]
+    match program.parents[call]:
+        case ast.Assign(targets=[ast.Name(id=name) as target]) if isinstance(
+            program.names.home(target, name), FUNCTIONS
+        ):
+            slot = program.project.flow.slot(target)
+            uses = program.project.flow.reads(slot) if slot else uses
+    parents = (program.parents[use] for use in uses)
+    return all(last_name(getattr(each, "func", each)) in ("real", "imag", "view_as_real") for each in parents)
 
 
 def _is_cast(program: Program, parent: ast.AST) -> bool:

@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 
+from npu_notebook.catalog.rules import rule_for
 from npu_notebook.porting.dataflow.words import words
 from npu_notebook.porting.edits import narrowed
 from npu_notebook.porting.files.kinds import SETTINGS
 from npu_notebook.porting.findings import Finding
-from npu_notebook.porting.program import Program
+from npu_notebook.porting.program import Program, Spot
 from npu_notebook.porting.rewrites.device_strings import FOREIGN, LIKELY, UNSURE, ascend_spelling
-from npu_notebook.porting.settings.reading import is_prose
+from npu_notebook.porting.settings.reading import is_commented, is_prose
 from npu_notebook.porting.settings.values import Setting
 
 _ONE_MACHINE = (
@@ -22,6 +23,9 @@ _IN_TEXT = "This string holds a setting or code that names CUDA. If it is parsed
 _RECORDS = {"log", "logs", "metrics", "output", "outputs", "result", "results", "runs", "wandb"}
 _SETTING_IN_TEXT = re.compile(r"""(?:device|backend)\w*["']? ?[:=] ?["']?(?:cuda|nccl)\b""", re.IGNORECASE)
 _CODE_IN_TEXT = re.compile(r"""(?:== ?|\()["']cuda|\.cuda\(|torch\.cuda\.\w+\(""")
+_NAMES_A_GPU = re.compile(r"cuda|nccl|nvidia|gpu", re.IGNORECASE)
+_TORCH_NAME = re.compile(r"(?<![\w.])torch(?:\.\w+)+")
+_NEARBY_CHARACTERS = 200
 _RUN_TEXT = ("exec", "eval", "write", "write_text", "run", "check_call", "check_output", "Popen", "system")
 
 
@@ -52,7 +56,8 @@ def unread(program: Program) -> Iterator[Finding]:
     """Settings that could not be read as such."""
     reading = program.project.readings[program]
     for spot, reason in reading.problems:
-        yield program.finding(spot, "unparsed", "approximate", f"{reason} Its values were not checked.", before="")
+        if _NAMES_A_GPU.search(spot.code.text):
+            yield program.finding(spot, "unparsed", "approximate", f"{reason} Its values were not checked.", before="")
     commands = {(spot.code, spot.code.line_at(spot.start)) for spot in reading.shell}
     runs_text = any(name in program.calls for name in _RUN_TEXT)
     for node in program.texts:
@@ -60,6 +65,19 @@ def unread(program: Program) -> Iterator[Finding]:
         if is_found and not is_prose(program, node) and (program.code(node), node.lineno) not in commands:
             whole = parent if isinstance(parent := program.parents[node], ast.JoinedStr) else node
             yield program.finding(whole, "setting-in-text", "approximate", _IN_TEXT)
+
+
+def implied_devices(program: Program) -> Iterator[Finding]:
+    """A class that settings name, as Hydra's `_target_` does, and that means CUDA unless it is given a device."""
+    for spot in program.project.readings[program].shell if program.kind in SETTINGS else ():
+        for found in _TORCH_NAME.finditer(text := spot.code.text):
+            rule = rule_for(found[0])
+            nearby = text[found.end() : found.end() + _NEARBY_CHARACTERS].partition("\n\n")[0]
+            for name in (parameter.name for parameter in (rule.parameters if rule else ()) if parameter.implied):
+                is_given = re.search(rf"""\b{name}["']? ?[:=]""", nearby)
+                if not is_given and not is_commented(spot, found.start()):
+                    note = f"Without `{name}` this means CUDA. Give it npu there."
+                    yield program.finding(Spot(spot.code, *found.span()), found[0], "approximate", note)
 
 
 def _has_twin(program: Program, key: Setting) -> bool:

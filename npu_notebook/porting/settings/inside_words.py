@@ -10,6 +10,9 @@ from npu_notebook.porting.settings.values import variable
 _KEY = r"""\[["']?(?P<value>cuda(?::\d+)?|nccl)["']?\]"""
 _DOTTED_KEY = re.compile(r"\b(?P<name>\w{1,60})\.(?P<value>cuda)(?=(?:\.\w+)*[=}])")
 _PATTERN = re.compile(r"\$\{(?P<name>\w+)[#%/]{1,2}\*?(?P<value>cuda|nccl)\b")
+_TEST = re.compile(
+    r"""\$\{?(?P<name>\w+)\}?"?[ \t]+(?:[=!]?=|=~)[ \t]+["'^(*]{0,4}(?:\w+\|){0,5}(?P<value>cuda|nccl)\b(?![/-])"""
+)
 _ITEM = re.compile(rf"\b(?P<name>\w{{1,60}}){_KEY}(?=[=}}])")
 _ARRAY = re.compile(r"\b(?P<name>\w{1,60})=\([^()]{0,2000}\)")
 _ARRAY_KEY = re.compile(f"{_KEY}=")
@@ -25,6 +28,8 @@ def values_inside_words(spot: Spot, kind: str) -> Iterator[tuple[int, int, Step]
     if kind in ("toml", "json"):
         return
     for found in _PATTERN.finditer(text, *stretch):  # ${DEVICE#cuda:}
+        yield *found.span("value"), Comparison(variable(found["name"]))
+    for found in _TEST.finditer(text, *stretch):  # [[ $DEVICE =~ ^cuda ]]
         yield *found.span("value"), Comparison(variable(found["name"]))
     for found in _ITEM.finditer(text, *stretch):  # SIZES[cuda]=64
         yield *found.span("value"), _keys(found)

@@ -38,10 +38,12 @@ def read_settings(program: Program) -> Reading:
                 _read(reading, Spot(code, magic.end, len(code.text)), kind_of(magic.written_file))
     for spot in _commands_in_strings(program):
         _read(reading, spot, "shell")
-    known = {(setting.spot.code, setting.spot.start) for setting in reading.settings}
+    known = {(setting.spot.code, setting.spot.start): setting for setting in reading.settings}
     for spot in reading.shell:
         for start, end, into in values_inside_words(spot, program.kind):
-            if (spot.code, start) not in known and not is_commented(spot, start):
+            if setting := known.get((spot.code, start)):
+                reading.links.append((setting, into))
+            elif not is_commented(spot, start):
                 reading.add(spot.code, start, end, into)
     if program.kind == "python":  # `!python train.py --device {device}` reads the notebook's variable
         fields = [(source, target) for source, target in reading.links if isinstance(source, Slot)]

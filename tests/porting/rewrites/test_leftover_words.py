@@ -22,6 +22,10 @@ READS = "import argparse\nx.to(args.device)\n"
         ({"a.sh": "D=cuda:1\ngo --device $D --id ${D:5}"}, "leftover-cuda"),
         ({"a.yaml": "CUDA_VISIBLE_DEVICES: '1'", "a.py": "print(config.CUDA_VISIBLE_DEVICES)"}, "os.environ"),
         ({"a.yaml": "CUDA_VISIBLE_DEVICES: '1'", "a.py": "def run(CUDA_VISIBLE_DEVICES): ..."}, "os.environ"),
+        ({"a.yaml": "cuda_visible_devices: '1'"}, "os.environ"),
+        ({"a.sh": 'D=$(python main.py)\n[ "$D" = cuda ] && N=64'}, "leftover-cuda"),
+        ({"a.sh": "D=`python main.py`\ncase $D in\ncuda) N=64;;\nesac"}, "leftover-cuda"),
+        ({"a.yaml": "scaler:\n  _target_: torch.amp.GradScaler"}, "torch.amp.GradScaler"),
     ],
     ids=[
         "probe",
@@ -36,6 +40,10 @@ READS = "import argparse\nx.to(args.device)\n"
         "offset",
         "field",
         "parameter",
+        "lower-case",
+        "output-tested",
+        "output-in-case",
+        "target",
     ],
 )
 def test_what_still_depends_on_cuda_is_reviewed(files, rule, tmp_path):
@@ -58,6 +66,7 @@ def test_what_still_depends_on_cuda_is_reviewed(files, rule, tmp_path):
             "a.py": READS,
         },
         {"a.sh": 'cat >a <<E\n{"device": "cuda"}\nE\n', "a.py": READS},
+        {"a.sh": "D=cuda:1\n[[ $D =~ ^cuda && $D =~ ^(mps|cuda) && $D == *cuda* ]]\ngo --device $D", "a.py": READS},
         {"a.ini": "[cuda]\nn = 64", "a.py": "c = ConfigParser()\nc.getint(x.device.type, 'n')"},
     ],
     ids=[
@@ -70,6 +79,7 @@ def test_what_still_depends_on_cuda_is_reviewed(files, rule, tmp_path):
         "array-item",
         "json-argument",
         "json-file",
+        "regex",
         "ini-section",
     ],
 )
@@ -91,3 +101,18 @@ def test_every_spelling_of_a_value_changes_together(files, tmp_path):
 def test_getattr_with_a_name_that_is_not_plainly_a_device_is_left_alone(source, tmp_path):
     frame = npu_notebook.scan(write_files(tmp_path, {"a.py": f"x.cuda()\n{source}\ngetattr(env, name)"}))
     assert frame["action"].tolist() == ["rewrite"]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a.sh": 'KIND=$1\n[ "$KIND" = cuda ] && python main.py'},
+        {"a.yaml": "cuda_visible_devices: '1'", "a.py": "print(config.cuda_visible_devices)"},
+        {"a.yaml": "_target_: torch.amp.GradScaler\ndevice: cuda"},
+        {"a.yaml": "run: pip list\n\tb: ["},
+    ],
+    ids=["own-word", "key-read-by-name", "target-with-a-device", "invalid-yaml-without-cuda"],
+)
+def test_launchers_and_settings_that_keep_their_meaning_are_not_reviewed(files, tmp_path):
+    frame = npu_notebook.scan(write_files(tmp_path, {"main.py": MAIN, **files}))
+    assert set(frame["action"]) == {"rewrite"}

@@ -12,6 +12,7 @@ from tests.porting.cases import HEAD, last_finding
         ),
         pytest.param("x.clone().cpu().detach()[0].double(), x.to('cpu').to(torch.float64)", id="cast-on-the-cpu"),
         pytest.param("x = torch.from_numpy(a)\nx.double()", id="cast-of-an-array"),
+        pytest.param("def f():\n    z = torch.polar(a, b)\n    return z.real, z.imag", id="complex-taken-apart"),
     ],
 )
 def test_other_code_is_left_alone(source, assert_left_alone):
@@ -34,6 +35,9 @@ def test_other_code_is_left_alone(source, assert_left_alone):
         pytest.param("x.double()", "float64-cast", "approximate", id="float64-cast"),
         pytest.param("x.cpu().to(y.device).double()", "float64-cast", "approximate", id="back-on-the-device"),
         pytest.param("x = y.cpu()\nif a:\n    x = y\nx.double()", "float64-cast", "approximate", id="cpu-or-not"),
+        pytest.param(
+            "def f():\n    z = torch.polar(a, b)\n    return z", "complex-indexing", "approximate", id="complex"
+        ),
         pytest.param("torch.nn.GRU(1, 1, dropout=0.1)", "recurrent-option", "approximate", id="recurrent-option"),
     ],
 )
