@@ -1,8 +1,11 @@
 """Runs tutorials in JupyterLab and photographs their views, in both themes.
 
 python -m tools.screenshots FOLDER [TUTORIAL ...]
+
+It needs pngquant, which makes the files small.
 """
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -28,8 +31,10 @@ PICTURES = {
 def photograph(notebook, first, last, path):
     notebook.cells.nth(last).scroll_into_view_if_needed()
     top, bottom = (notebook.cells.nth(index).bounding_box() for index in (first, last))
-    area = {**top, "height": bottom["y"] + bottom["height"] - top["y"]}
+    start = top["y"] + 2  # below the outline of the active cell
+    area = {**top, "y": start, "height": bottom["y"] + bottom["height"] - start}
     notebook.page.screenshot(path=path, clip=area)
+    subprocess.run(["pngquant", "--force", "--nofs", "--strip", "--output", path, path], check=True)
 
 
 def main(out, tutorials):

@@ -22,6 +22,7 @@ Kind = Literal["text", "code", "status", "number", "bytes"]
 
 MAX_CELL_CHARACTERS = 2_000
 _NARROWEST_CLIP = 24
+_ROWS_PER_TABLE = 200
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("status", "verdict", "placement"), "status"),
     **dict.fromkeys(("source", "api", "op", "argument", "before", "after", "dtype", "device", "shape"), "code"),
@@ -42,7 +43,9 @@ class Column:
     below: bool = False
     """Put it on a line of its own under the row, where it is not empty: for notes and fixes."""
     clip: bool = False
-    """Cut it short where the table would be too wide. In a narrow window it moves under the row."""
+    """Cut it short where the table would be too wide for the screen."""
+    moves: bool = False
+    """Move it under the row in a narrow window."""
 
     @property
     def shown_as(self) -> Kind:
@@ -76,7 +79,8 @@ class Column:
     def classes(self) -> str | None:
         if self.shown_as in ("number", "bytes"):
             return "npu-number"
-        return "npu-clip" if self.clip else None
+        names = (name for name, is_set in (("npu-clip", self.clip), ("npu-moves", self.moves)) if is_set)
+        return " ".join(names) or None
 
 
 def _place(row: Row) -> str:
@@ -84,7 +88,7 @@ def _place(row: Row) -> str:
 
 
 WHERE = Column("where", value=_place, html=lambda row: parts.brief_place(_place(row)))
-SOURCE = Column("source", clip=True)
+SOURCE = Column("source", clip=True, moves=True)
 NOTE = Column("note", below=True)
 CHANGE = Column(
     "before → after",
@@ -106,9 +110,9 @@ def table_html(
         cells = (tag("td", column.markup(row), class_=column.classes) for column in across)
         below = [tag("div", markup) for column in columns if column.below and (markup := column.markup(row))]
         extra = row_below(below, across, "npu-below") if below else None
-        return join(tag("tr", cells, class_=row_class(row)), extra)
+        return tag("tbody", tag("tr", cells, class_=row_class(row)), extra)
 
-    return framed(tag("tbody", map(lines, rows)), across)
+    return framed(list(map(lines, rows)), across)
 
 
 def row_below(content: Any, columns: Sequence[Column], style: str) -> Html:
@@ -117,11 +121,16 @@ def row_below(content: Any, columns: Sequence[Column], style: str) -> Html:
     return tag("tr", tag("td"), cell, class_=style)
 
 
-def framed(bodies: Html, columns: Sequence[Column]) -> Html:
-    """The table around its bodies. The stylesheet lays it out as a grid, so it must know the number of columns."""
+def framed(bodies: Sequence[Html], columns: Sequence[Column]) -> Html:
+    """The table around its rows, each a `tbody`. The stylesheet lays it out as a grid, so it gets the column counts.
+
+    Many rows become several tables, and a browser lays out only those in view. One grid of 20,000 rows takes minutes.
+    """
     head = tag("tr", (tag("th", column.name, class_=column.classes) for column in columns))
-    counts = f"--npu-wide:{len(columns)};--npu-narrow:{sum(not column.clip for column in columns)}"
-    return tag("div", tag("table", tag("thead", head), bodies, class_="npu-table", style=counts), class_="npu-scroll")
+    counts = f"--npu-wide:{len(columns)};--npu-narrow:{sum(not column.moves for column in columns)}"
+    chunks = (bodies[start : start + _ROWS_PER_TABLE] for start in range(0, len(bodies), _ROWS_PER_TABLE))
+    tables = (tag("table", tag("thead", head), chunk, class_="npu-table", style=counts) for chunk in chunks)
+    return join(tag("div", table, class_="npu-scroll") for table in tables)
 
 
 def table_text(rows: Iterable[Row], columns: Sequence[Column]) -> str:

@@ -75,7 +75,7 @@ def openable_calls_html(calls: Sequence[Call]) -> Html:
             data_status=call.status,
         )
 
-    return framed(join(map(lines, calls)), columns)
+    return framed(list(map(lines, calls)), columns)
 
 
 def _details(call: Call) -> Html:

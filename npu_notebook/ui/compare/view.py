@@ -28,7 +28,7 @@ _BY_OPERATOR = (
     Column("verdict"),
     WHERE,
     SOURCE,
-    Column("module", "code"),
+    Column("module", "code", moves=True),
     Column("op"),
     Column("dtype"),
     *_ERRORS,

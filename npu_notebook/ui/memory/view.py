@@ -51,7 +51,7 @@ def _source_html(row: Row) -> Html:
 _ALIVE = (
     Column("kind", html=lambda row: tag("span", row["kind"], class_=f"npu-kind npu-{row['kind']}")),
     Column("where", value=_where),
-    Column("source", value=_source, html=_source_html, clip=True),
+    Column("source", value=_source, html=_source_html, clip=True, moves=True),
     Column("count"),
     Column("bytes"),
 )

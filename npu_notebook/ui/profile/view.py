@@ -38,7 +38,7 @@ _COLUMNS = (
     Column("bytes", value=lambda row: row["bytes"] or None),
     NOTE,
 )
-_IN_LIBRARY = (*_COLUMNS[:3], Column("library", clip=True), *_COLUMNS[3:])
+_IN_LIBRARY = (*_COLUMNS[:3], Column("library", moves=True), *_COLUMNS[3:])
 
 
 class ProfileView(View):
