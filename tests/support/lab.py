@@ -17,6 +17,7 @@ from playwright.sync_api import expect, sync_playwright
 _QUIET_BROWSER = ("--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync")
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "@jupyterlab/docmanager-extension/plugin": {"autosave": False},
     "@jupyterlab/notebook-extension/tracker": {"windowingMode": "none"},
 }
 FRONT_ENDS = {"lab": "lab/tree/{}?reset&", "notebook": "notebooks/{}?"}
