@@ -18,6 +18,15 @@ ERRORS = (
         about="operator",
     ),
     KnownError(
+        "float64-gradient",
+        Rank.CAUSE,
+        "A float64 tensor needs a gradient, but a cast to float64 on the NPU gives float32.",
+        "Make the tensor float32. One from NumPy, such as `torch.tensor(np.log(0.1))`, is float64 unless you pass "
+        "`dtype=torch.float32`.",
+        signs=("returned an invalid gradient at index ... expected dtype Double but got float",),
+        sources=(TORCH_NPU,),
+    ),
+    KnownError(
         "unsupported-dtype",
         Rank.CAUSE,
         "The operator has no kernel for this dtype on this chip; float64 and complex types are the usual ones.",

@@ -120,3 +120,9 @@ def test_a_recognised_error_gets_a_hint_under_its_traceback():
     assert notebook.run("%npu_explain").frame["rule"].tolist() == ["out-of-memory"]
     notebook.attempt("1 / 0")
     assert "Hint" not in notebook.shown and notebook.run("%npu_explain").frame.empty
+
+
+def test_a_failed_float64_gradient_comes_before_the_warning_about_the_cast():
+    log = """Warning: Device do not support double dtype now, dtype cast repalce with float.
+RuntimeError: Function MulBackward0 returned an invalid gradient at index 0 - expected dtype Double but got float"""
+    assert rules(log)[0] == "float64-gradient"
