@@ -21,6 +21,14 @@ PAIRS = [(i % 7, str(i % 5)) for i in range(30_000)]
 def set_filter():
     return [word for word in WORDS if word not in STOP]
 
+class Filter:
+    def __init__(self):
+        self.stop = STOP
+FILTER = Filter()
+
+def set_filter_through_an_object():
+    return [word for word in WORDS if word not in FILTER.stop]
+
 def comparisons():
     return sum(a == b or a[1] != b[1] for a, b in zip(PAIRS, PAIRS[1:]))
 
@@ -31,6 +39,12 @@ def levenshtein(a="kitten" * 25, b="sitting" * 25):
         for j, y in enumerate(b, 1):
             row.append(min(above[j] + 1, row[-1] + 1, above[j - 1] + (x != y)))
     return row[-1]
+
+def decode(text, device):
+    return "".join(map(chr, torch.tensor(list(map(ord, text))).tolist()))
+
+def levenshtein_on_a_models_output():
+    return levenshtein(decode("kitten" * 25, device))
 
 def f_strings():
     return [f"{number}" + str(text) for number, text in PAIRS]
@@ -48,8 +62,10 @@ def set_filter_beside_a_check():
 """
 NAMES = (
     "set_filter",
+    "set_filter_through_an_object",
     "comparisons",
     "levenshtein",
+    "levenshtein_on_a_models_output",
     "f_strings",
     "set_filter_beside_a_check",
     "settings_that_name_a_device",

@@ -41,7 +41,7 @@ def describe(call: ast.Call, flow: Flow, scope: Scope) -> tuple[Places, list[ast
         after_star = any(isinstance(each, ast.Starred) for each in call.args[: position + 1])
         given.append(("*" if after_star else position, node.value if isinstance(node, ast.Starred) else node))
     given += [(each.arg or "*", each.value) for each in call.keywords]
-    levels = [flow.highest([node, *(node.values if isinstance(node, ast.Dict) else ())], scope) for _, node in given]
+    levels = [flow.highest([node, *_table_values(node)], scope) for _, node in given]
     owner = flow.level(call.func.value if isinstance(call.func, ast.Attribute) else call.func, scope)
     # A twin made for CUDA's spelling alone does not make more twins: no NPU has been seen yet.
     starts = {Level.CARRIES, Level.MAYBE, Level.SURE} | (set() if flow.is_for_twin else {Level.CUDA})
@@ -61,6 +61,16 @@ def describe(call: ast.Call, flow: Flow, scope: Scope) -> tuple[Places, list[ast
         elif level:
             places.append((place, int(level), None))
     return tuple(places), variables
+
+
+def _table_values(node: ast.expr) -> list[ast.expr]:
+    """A table that is written out in the call is likely to be read whole, also under a key such as `"device"`."""
+    match node:
+        case ast.Dict(values=values):
+            return values
+        case ast.Call(func=ast.Name(id="dict"), keywords=keywords):
+            return [each.value for each in keywords]
+    return []
 
 
 def arguments_at(places: Places, variables: tuple[Any, ...], shift: int) -> Iterator[Argument]:

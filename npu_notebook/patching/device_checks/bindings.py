@@ -84,6 +84,11 @@ def added_by(node: ast.AST) -> Iterator[Given]:
         yield from _assigned(owner, value)
 
 
+def is_named_device(node: ast.expr) -> bool:
+    """`device` or `args.device`."""
+    return is_device_name((path_of(node) or "").rpartition(".")[2])
+
+
 def is_device_key(node: ast.expr | None) -> bool:
     """A key such as `"device"` is a sign wherever it is read, so its table need not count as holding a device."""
     return isinstance(node, ast.Constant) and isinstance(node.value, str) and is_device_name(node.value)
@@ -95,7 +100,7 @@ def _assigned(target: ast.expr, value: ast.expr, unpacks: bool = True) -> Iterat
             for part, item in zip(target.elts, value.elts, strict=True):
                 yield from _assigned(part, item)
         # In `model, device = setup()`, the name says which part is the device.
-        elif not any(is_device_name((path_of(part) or "").rpartition(".")[2]) for part in target.elts):
+        elif not any(map(is_named_device, target.elts)):
             for part in target.elts:
                 yield from _assigned(part, value, unpacks=False)
     elif isinstance(target, ast.Starred):

@@ -17,6 +17,7 @@ from npu_notebook.patching.device_checks.names import (
 )
 from npu_notebook.patching.device_checks.signs import OUT_OF_MEMORY
 from npu_notebook.patching.device_checks.twins import prepare_method, prepare_setters
+from npu_notebook.patching.device_checks.values import may_hold_device
 
 _SEARCHABLE: tuple[type, ...] = (*CONTAINERS, dict, type({}.keys()), type({}.values()))
 
@@ -123,6 +124,11 @@ def get(table: Any, key: Any, *default: Any) -> Any:
     __tracebackhide__ = True
     _prepare(table, "get", key)
     return table.get(_key_in(table, key), *default)
+
+
+def handed(*arguments: Any) -> bool:
+    """Opens a twin, whose caller may only have guessed that it hands over a device."""
+    return Mode.tracing() or may_hold_device(arguments)
 
 
 def receiver(owner: Any, attribute: str | None) -> Any:

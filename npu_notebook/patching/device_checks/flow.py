@@ -10,6 +10,7 @@ from npu_notebook.catalog.device_checks import DERIVING_METHODS
 from npu_notebook.patching.device_checks.bindings import (
     is_device_key,
     is_empty_container,
+    is_named_device,
     passed_names,
     passed_values,
     path_of,
@@ -21,6 +22,7 @@ from npu_notebook.patching.device_checks.variables import Variable, Variables, v
 
 NUMBERS = frozenset("abs all any bool float int isinstance len ord range round sum type".split())
 """Builtins whose result is never a device."""
+_READ_A_TENSOR = frozenset({"cpu", "item", "numpy", "tolist"})
 _SAME_VALUE = frozenset("dict frozenset iter list next set sorted str tuple".split())
 _SAME_VALUE_METHODS = DERIVING_METHODS | {"copy", "get", "items", "keys", "pop", "values"}
 
@@ -138,7 +140,7 @@ class Flow:
             return Level.SURE
         if name == "super" and scope.host.receiver:
             return self.variables.level(scope.host.receiver, scope)
-        if moves_a_tensor(call) or (not is_method and name in NUMBERS):
+        if moves_a_tensor(call) or name in (_READ_A_TENSOR if is_method else NUMBERS):
             return Level.NONE
         if name in ("get", "getattr") and any(map(is_device_key, call.args)):
             return Level.SURE
@@ -148,7 +150,10 @@ class Flow:
             and any(getattr(each, "value", "") == "type" for each in call.args)
         ):
             return Level.MAYBE
-        given = self.highest(passed_values(call), scope)
+        passed = passed_values(call)
+        if self.variables.learned.get(f"{name}(") is Level.NONE:  # as in `predict(model, device)`
+            passed = [each for each in passed if not is_named_device(each)]
+        given = self.highest(passed, scope)
         if not is_method and name in _SAME_VALUE:
             return given
         owner = self.level(function.value, scope) if isinstance(function, ast.Attribute) else Level.NONE

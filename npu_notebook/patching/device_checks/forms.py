@@ -72,6 +72,16 @@ def announced_assignment(node: Any) -> ast.stmt:
     return changed(node, targets=[changed(target, value=while_on(owner, target.value))])
 
 
+def by_arguments(rewritten: Any, usual: Any, parameters: list[str]) -> Any:
+    """One function that runs the body of `rewritten` if these parameters hold a device, and else that of `usual`."""
+    start = _place(ast.Constant(False), rewritten.lineno, 0)
+    names = [ast.copy_location(ast.Name(name, ast.Load()), start) for name in parameters]
+    test = while_on(helper(start, "handed", *names), start)
+    if isinstance(rewritten, ast.Lambda):
+        return changed(rewritten, body=ast.copy_location(ast.IfExp(test, rewritten.body, usual.body), start))
+    return changed(rewritten, body=[ast.copy_location(ast.If(test, rewritten.body, usual.body), start)])
+
+
 def while_on(rewritten: ast.expr, original: ast.expr) -> ast.expr:
     return ast.copy_location(ast.IfExp(_is_on(original.lineno), rewritten, original), original)
 

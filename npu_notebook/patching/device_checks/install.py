@@ -17,8 +17,8 @@ from npu_notebook.patching.device_checks.names import CONTAINERS, Mode
 from npu_notebook.patching.device_checks.recompiling import plain_code
 
 _HELPER_NAMES = """
-    Link attribute differs equal first_part formatted get imports item receiver spelled startswith subject text type_of
-    within
+    Link attribute differs equal first_part formatted get handed imports item receiver spelled startswith subject text
+    type_of within
 """
 _HELPERS = {"pick": twins.pick} | {name: getattr(checks, name) for name in _HELPER_NAMES.split()}
 # A class, because dynamo reads nothing but constants and callables from `builtins`.
@@ -53,4 +53,9 @@ def _describe(value: Any) -> str:
 def _give_numba_plain_code(journal: Journal, module: ModuleType) -> None:
     """numba compiles a function's bytecode itself, and cannot follow a call to a helper."""
     get_code_object = module.get_code_object
-    journal.set(module, "get_code_object", lambda function: (code := get_code_object(function)) and plain_code(code))
+
+    def get_plain_code(function: Any) -> Any:
+        code = get_code_object(function)
+        return code and plain_code(twins.own_code(code))
+
+    journal.set(module, "get_code_object", get_plain_code)

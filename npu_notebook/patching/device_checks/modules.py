@@ -36,11 +36,13 @@ def taught_by_imports(path: str, source: bytes) -> Learned:
 
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType | None:
-        source = self.get_data(self.path)
-        entry = _entry(self.path, source)
-        learned.update(_levels(entry.taught))
-        code = marshal.loads(entry.code) if entry.code else None
-        sources.keep(self.path, source, code)
+        __tracebackhide__ = True
+        source, code = self.get_data(self.path), None
+        with contextlib.suppress(SyntaxError):  # Python's own loader reports it, with a shorter traceback
+            entry = _entry(self.path, source)
+            learned.update(_levels(entry.taught))
+            code = marshal.loads(entry.code) if entry.code else None
+            sources.keep(self.path, source, code)
         return code or super().get_code(fullname)
 
 
@@ -53,7 +55,7 @@ def _entry(path: str, source: bytes) -> Entry:
     imported = _used_by(source, inherited)
     if entry is None or entry.imported != imported:
         entry = Entry(imports, imported, {}, b"")
-        if imported or may_have_sign(source):
+        if any(imported.values()) or may_have_sign(source):
             code, taught = compile_user_code(source, path, imported=_levels(imported))
             entry = Entry(imports, imported, {name: int(level) for name, level in taught.items()}, marshal.dumps(code))
         module_cache.write(path, source, entry)

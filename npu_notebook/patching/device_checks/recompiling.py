@@ -10,12 +10,13 @@ from types import CodeType
 from typing import Any
 
 from npu_notebook.patching.device_checks.flow import Flow
-from npu_notebook.patching.device_checks.forms import FLAG, changed
+from npu_notebook.patching.device_checks.forms import FLAG, by_arguments, changed
 from npu_notebook.patching.device_checks.rewriter import rewrite
 from npu_notebook.patching.device_checks.scopes import Function, Scope, Survey
 from npu_notebook.patching.device_checks.sources import definition_of, nested_code
-from npu_notebook.patching.device_checks.values import Level, learned
+from npu_notebook.patching.device_checks.values import Level, Seeds, learned
 
+_LOOPS = (ast.For, ast.AsyncFor, ast.While, ast.comprehension)
 _survey = functools.lru_cache(maxsize=2)(Survey)
 _twins: dict[int, dict[frozenset[tuple[str, Level]], CodeType | None]] = {}
 """By the id of the original code, whose own hash is slow and is the same for its copy in another file."""
@@ -47,13 +48,25 @@ def _twin_code(code: CodeType, seeds: frozenset[tuple[str, Level]]) -> CodeType 
             if (found := definition_of(code)) is None:
                 return None
             tree, node = found
-            flow = Flow(_survey(tree), learned=learned)
-            flow.is_for_twin = True
-            flow.seed(flow.survey.scopes[node], seeds)
-            twin = _compile_alone(rewrite(node, flow), flow.survey.scopes[node], code)
+            scope = _survey(tree).scopes[node]
+            rewritten = _rewritten(tree, node, seeds)
+            twin = _compile_alone(rewritten, scope, code)
+            if twin is None or _bytecode(twin) == _bytecode(code):
+                return None
+            handed = sorted({path.partition(".")[0] for path, _ in seeds})
+            has_loop = any(isinstance(each, _LOOPS) for each in ast.walk(node))  # or looking costs more than it saves
+            if not (has_loop and scope.parameters.issuperset(handed)) or scope.outer_names:
+                return twin  # a `global` statement cannot stand in two bodies
+            return _compile_alone(by_arguments(rewritten, _rewritten(tree, node, ()), handed), scope, code)
     except RecursionError:  # the call is already near the limit, or the file is nested very deeply
         return None
-    return None if twin is None or _bytecode(twin) == _bytecode(code) else twin
+
+
+def _rewritten(tree: ast.AST, node: Function, seeds: Seeds) -> Function:
+    flow = Flow(_survey(tree), learned=learned)
+    flow.is_for_twin = True
+    flow.seed(flow.survey.scopes[node], seeds)
+    return rewrite(node, flow)
 
 
 def _bytecode(code: CodeType) -> list[bytes]:

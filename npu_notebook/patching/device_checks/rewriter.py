@@ -14,7 +14,6 @@ from npu_notebook.patching.device_checks.scopes import Scope, code_fields
 from npu_notebook.patching.device_checks.signs import is_cuda_text, is_device_name
 from npu_notebook.patching.device_checks.values import Level
 
-TAKES_A_FUNCTION = ("filter", "map", "max", "min", "sorted")
 _ASSERTIONS = ("assertEqual", "assertIn", "assertNotEqual", "assertNotIn")
 
 
@@ -125,7 +124,8 @@ class _Plan:
     def _may_reach_user_code(self, call: ast.Call, scope: Scope) -> bool:
         if isinstance(call.func, ast.Name):
             name = call.func.id
-            return name in TAKES_A_FUNCTION or name in scope.owner_of(name).names or not hasattr(builtins, name)
+            has_callback = name in ("filter", "map") or any(each.arg == "key" for each in call.keywords)
+            return has_callback or name in scope.owner_of(name).names or not hasattr(builtins, name)
         method = getattr(call.func, "attr", "")
         return not moves_a_tensor(call) and method not in DERIVING_METHODS | SEEKING_METHODS
 

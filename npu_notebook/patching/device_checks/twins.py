@@ -3,7 +3,7 @@
 import functools
 import weakref
 from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, SimpleNamespace
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 from npu_notebook.calllog.sites import is_native, is_user_file
@@ -37,6 +37,8 @@ def pick(callee: Any, places: Places, *variables: Any) -> Any:
         return getattr(_traced, name) if name else callee
     if type(callee) is FunctionType and not _could_matter.get((id(callee.__code__), places), (True,))[0]:
         return callee
+    if type(callee) is BuiltinFunctionType and not any(map(callable, variables)):  # such as a list's `append`
+        return callee
     return _for_call(callee, places, variables, 0) if Mode.device is not None else callee
 
 
@@ -62,6 +64,11 @@ def prepare_call(callee: Any, keywords: Mapping[str, Any]) -> None:
     """A library is about to make this call, as pytest does with the values of fixtures."""
     arguments = [Argument(name, level_of(value) or Level.CARRIES, value) for name, value in keywords.items()]
     _replace_code(callee.__func__ if type(callee) is MethodType else callee, arguments)
+
+
+def own_code(code: CodeType) -> CodeType:
+    """The code that this has replaced, or else this code."""
+    return next((own for own, _, twin in list(_replaced.values()) if twin is code), code)
 
 
 def restore_replaced_code() -> None:
@@ -96,7 +103,7 @@ def _is_users(value: Any) -> bool:
 def _twin(
     function: FunctionType, places: Places, variables: tuple[Any, ...], shift: int, receiver: Any = None
 ) -> FunctionType:
-    code, seeds_so_far, _ = _replaced.get(function) or (function.__code__, frozenset(), None)
+    code, seeds_so_far = _own_code_and_seeds(function)
     seeds = set(seeds_of(code, arguments_at(places, variables, shift)))
     if places[0][0] == CALLEE:
         seeds.update(global_seeds(function), closure_seeds(function))
@@ -137,13 +144,18 @@ def _prepare_indirect_call(callee: Any, arguments: list[Argument]) -> None:
 
 def _replace_code(decorated: Any, arguments: list[Argument]) -> None:
     for function in _users_function_behind(decorated):
-        own, seeds, twin = _replaced.get(function) or (function.__code__, frozenset(), function.__code__)
-        if function.__code__ is not twin:  # autoreload has given it new code
-            own, seeds = function.__code__, frozenset()
+        own, seeds = _own_code_and_seeds(function)
         seeds |= frozenset(seeds_of(own, arguments))
         if seeds and (code := twin_code(own, seeds)):
             _replaced[function] = own, seeds, code
             function.__code__ = code
+
+
+def _own_code_and_seeds(function: FunctionType) -> tuple[CodeType, frozenset[tuple[str, Level]]]:
+    replaced = _replaced.get(function)
+    if replaced is None or function.__code__ is not replaced[2]:  # autoreload may have given it new code
+        return function.__code__, frozenset()
+    return replaced[:2]
 
 
 def _users_function_behind(value: Any) -> Iterator[FunctionType]:

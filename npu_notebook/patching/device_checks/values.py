@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
@@ -26,11 +27,16 @@ class Level(IntEnum):
     """A device, a device's name, or a container of them."""
 
 
+_DATA = (int, float, complex, bytes, range, type(None), type, ModuleType)
+
 Seeds = Iterable[tuple[str, Level]]
 """Paths, such as `self.kind`, with what is known of their values."""
 
 Learned = Mapping[str, Level]
-"""The names that give a device: `name` for a global function, class or variable, `.name` for an attribute or method."""
+"""The names that give a device: `name` for a global function, class or variable, `.name` for an attribute or method.
+
+`name(` is a function or class with a parameter such as `device`. Its level says whether the result may hold that.
+"""
 
 learned: dict[str, Level] = {}
 """What the cells and modules so far have shown."""
@@ -49,11 +55,29 @@ def level_of(value: Any, depth: int = 2) -> Level:
         return Level.SURE
     if not depth or not issubclass(kind, (*CONTAINERS, dict)):
         return Level.NONE
-    plain: Any = next(base for base in (*CONTAINERS, dict) if issubclass(kind, base))  # a subclass may have own methods
-    if plain.__len__(value) > MAX_ITEMS:
-        return Level.NONE
-    items = list(itertools.chain(*_unnamed(value)) if plain is dict else plain.__iter__(value))
+    items = itertools.chain(*_unnamed(value)) if issubclass(kind, dict) else _items_of(value)
     return max((level_of(item, depth - 1) for item in items), default=Level.NONE)
+
+
+def may_hold_device(values: Iterable[Any], depth: int = 4) -> bool:
+    """False where a look at these values finds only ordinary data. What cannot be looked into may hold a device."""
+    for value in values:
+        kind = type(value)
+        if kind is str or kind is Mode.device:
+            found = level_of(value) is not Level.NONE
+        elif issubclass(kind, _DATA) or kind.__module__ == "numpy":
+            found = False
+        elif issubclass(kind, (*CONTAINERS, dict)):
+            found = depth > 0 and may_hold_device(_items_of(value), depth - 1)
+        elif not kind.__dictoffset__ or kind is FunctionType or level_of(value):
+            found = True
+        elif _is_plain_object(value):
+            found = depth > 0 and may_hold_device(gc.get_referents(value), depth - 1)
+        else:
+            found = depth > 0 and may_hold_device(_items_of(own_attributes(value)), depth - 1)
+        if found:
+            return True
+    return False
 
 
 def seeds_in(name: str, value: Any) -> Seeds:
@@ -64,6 +88,8 @@ def seeds_in(name: str, value: Any) -> Seeds:
         return [(name, level)]
     if type(value) is FunctionType:
         return [(name, Level.CARRIES)] if any(global_seeds(value)) else []
+    if _is_plain_object(value) and Level.SURE not in map(level_of, gc.get_referents(value)):
+        return []
     inside = [
         (f"{name}.{attribute}", Level.SURE)
         for attribute, inner in _unnamed(own_attributes(value))
@@ -95,7 +121,18 @@ def own_attributes(value: Any) -> dict[str, Any]:
         return {}
 
 
+def _is_plain_object(value: Any) -> bool:
+    """Such an object is best read through `gc`: once it is asked for its `__dict__`, its attributes are slower."""
+    return type(value).__new__ is object.__new__
+
+
+def _items_of(container: Any) -> list[Any]:
+    """A dictionary's items are pairs. A long container is data of one kind, so its first few items stand for all."""
+    plain: Any = next(base for base in (*CONTAINERS, dict) if issubclass(type(container), base))  # not its own methods
+    items = dict.items(container) if plain is dict else plain.__iter__(container)
+    return list(itertools.islice(items, MAX_ITEMS if plain.__len__(container) <= MAX_ITEMS else 4))
+
+
 def _unnamed(table: dict[Any, Any]) -> list[tuple[Any, Any]]:
     """The items, except those under a key such as `"device"`, which is a sign wherever it is read."""
-    items = list(itertools.islice(dict.items(table), MAX_ITEMS))
-    return [(key, value) for key, value in items if not (type(key) is str and is_device_name(key))]
+    return [(key, value) for key, value in _items_of(table) if not (type(key) is str and is_device_name(key))]

@@ -31,6 +31,12 @@ class Variables:
         self._survey, self._namespace = survey, namespace
         defined_here = survey.module.names - survey.imported.keys()
         self.learned = {name: level for name, level in learned.items() if name not in defined_here}
+        self._takers = {
+            (scope.parent, scope.name): f"{scope.parent.name if scope.name == '__init__' else scope.name}("
+            for scope in survey.scopes.values()
+            if scope.kind == "function" and scope.parent and any(map(is_device_name, scope.parameters))
+        }
+        self.learned |= dict.fromkeys(self._takers.values(), Level.NONE)
         self._looked_up: set[str] = set()
         self._levels: dict[Variable, Level] = {}
 
@@ -51,6 +57,8 @@ class Variables:
         if level <= self._levels.get(variable, Level.NONE):
             return False
         self._levels[variable] = level
+        if level >= Level.MAYBE and variable in self._takers:
+            self.learned[self._takers[variable]] = Level.MAYBE
         return True
 
     def learn(self, owner: Scope, path: str) -> None:
@@ -62,6 +70,8 @@ class Variables:
             return
         elif owner.kind == "class" or "." in path:
             self.learned[f".{name}"] = Level.SURE
+            if "." in path:
+                self.raise_to((owner, path.rpartition(".")[0]), Level.CARRIES)
         elif owner is self._survey.module:
             self.learned[name] = Level.SURE
         if owner.kind == "class":

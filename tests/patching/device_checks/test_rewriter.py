@@ -46,6 +46,11 @@ def test_a_function_with_nothing_to_check_keeps_pythons_bytecode(source):
     assert function_f(ours) == function_f(plain)
 
 
+def test_the_result_of_a_function_that_keeps_its_device_is_compared_as_plain_python():
+    source = "def g(device):\n    return []\ndef f(device):\n    return g(device) == g(device)"
+    assert "equal" not in function_f(compile_user_code(source, "a.py").code).co_names
+
+
 def test_beside_a_check_only_the_lines_that_involve_the_device_are_rewritten():
     source = """def f(x, words, stop):
         kept = [str(word) for word in words]
