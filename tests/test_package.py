@@ -46,6 +46,8 @@ def links():
             text = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             yield page.name, page.parent / path if path else page, anchor
+        for path in re.findall(r' (?:src|srcset)="([^"]+)"', text):
+            yield page.name, page.parent / path, ""
 
 
 def test_links_in_the_docs_lead_to_a_file():
