@@ -72,7 +72,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs=argparse.REMAINDER,
         help="a module to run, as with python -m, followed by its arguments",
     )
-    parser.add_argument("program", nargs=argparse.REMAINDER, help="a script or a notebook, followed by its arguments")
+    parser.add_argument(
+        "program", nargs=argparse.REMAINDER, help="a script, a notebook or a .sh launcher, followed by its arguments"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -80,14 +82,14 @@ def run(args: argparse.Namespace) -> int:
     watched = {kind: path for kind in VIEWS if (path := _output(getattr(args, kind)))}
     journal = Journal()
     try:
-        with _python_arguments(args) as arguments:
+        with _command(args) as command:
             if parent := inherited():
                 children.join(parent)
             receiver = children.arm(journal, settings, transfer=not args.no_transfer, required=True)
             with contextlib.ExitStack() as asking, contextlib.ExitStack() as job:
                 memory = asking.enter_context(from_children()) if memory_report else None
                 collectors = {kind: asking.enter_context(collecting(kind)) for kind in watched}
-                status = job.enter_context(supervised(python_command(arguments)))
+                status = job.enter_context(supervised(command))
                 records = {kind: collector.read(kind) for kind, collector in collectors.items()}
                 asking.close()
                 calls = call_log().rows()
@@ -121,10 +123,10 @@ def _settings(args: argparse.Namespace) -> Settings:
 
 
 @contextlib.contextmanager
-def _python_arguments(args: argparse.Namespace) -> Iterator[list[str]]:
+def _command(args: argparse.Namespace) -> Iterator[list[str]]:
     program = args.program[1:] if args.program[:1] == ["--"] else args.program
     if args.module:
-        yield ["-m", *args.module, *args.program]
+        yield python_command(["-m", *args.module, *args.program])
     elif not program:
         raise InputError("Give a script, a notebook, or -m and a module.")
     elif program[0] != "-" and not os.path.exists(program[0]):
@@ -135,9 +137,11 @@ def _python_arguments(args: argparse.Namespace) -> Iterator[list[str]]:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".json") as cells:
             json.dump(code_cells(Path(program[0])), cells)
             cells.flush()
-            yield ["-m", "npu_notebook.launch.notebook", cells.name, *program]
+            yield python_command(["-m", "npu_notebook.launch.notebook", cells.name, *program])
+    elif program[0].lower().endswith((".sh", ".bash")):
+        yield ["bash", *program]
     else:
-        yield program
+        yield python_command(program)
 
 
 def _name_call(call: Any) -> str:

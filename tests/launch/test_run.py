@@ -98,6 +98,12 @@ def test_a_notebook_runs_and_ported_code_needs_no_transfer(tmp_path):
     assert done.returncode == 1 and done.stdout.startswith("npu:0\n") and not done.stdout.endswith("4\n")
 
 
+def test_a_shell_launcher_runs_with_the_transfer_on_in_its_python(tmp_path):
+    (tmp_path / "job.sh").write_text(f"{sys.executable} -c 'import torch; print(torch.ones(1).cuda().device)'; exit $1")
+    done = command("run", tmp_path / "job.sh", "3", check=False)
+    assert (done.stdout, done.returncode) == ("npu:0\n", 3)
+
+
 @pytest.mark.parametrize(
     "arguments", [("missing.py",), (), ("--report", "r.txt", "-m", "this"), ("--devices", "99", "x.py")]
 )
