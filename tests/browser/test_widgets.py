@@ -15,11 +15,13 @@ torch.cuda.get_device_capability();"""
 GROW = """big = torch.ones(1 << 20, device="cuda")
 while not os.path.exists("seen"):
     time.sleep(0.05)"""
+BREAK = """%npu_break --device cuda:0
+torch.ones(1).cuda() + torch.ones(1).cuda()"""
 
 
 def test_the_widgets_work(open_notebook, tmp_path):
     (tmp_path / "train.py").write_text("import torch\nx = torch.ones(1).cuda()\ntorch.cuda.synchronize()\n")
-    cells = (START, "%npu_calls", "%npu_devices", "%npu_devices --live", GROW, "%npu_port train.py")
+    cells = (START, "%npu_calls", "%npu_devices", "%npu_devices --live", GROW, "%npu_port train.py", BREAK)
     notebook = open_notebook(*cells)
     notebook.run(0)
 
@@ -31,7 +33,15 @@ def test_the_widgets_work(open_notebook, tmp_path):
     expect(rows).to_have_count(1)
     rows.locator("summary").click()
     expect(explorer.locator(".npu-details")).to_contain_text("""<img src=x onerror="document.title='ran'"> $a$""")
+    explorer.get_by_placeholder("Search").fill("cell 1, line 5")
+    expect(rows).to_have_text([re.compile("get_device_capability")])
     explorer.get_by_placeholder("Search").fill("")
+    apis = explorer.locator(".npu-api select")
+    apis.select_option(label="torch.ones")
+    expect(rows).to_have_text([re.compile("cuda:1 → npu:1")])
+    apis.select_option(label="All APIs")
+    expect(rows).to_have_count(2)
+    expect(apis.locator("option:checked")).to_have_text("All APIs")
     explorer.get_by_role("button", name="1 approximate").click()
     expect(rows).to_have_text([re.compile("get_device_capability")])
 
@@ -52,6 +62,15 @@ def test_the_widgets_work(open_notebook, tmp_path):
     expect(review).to_contain_text("Wrote ported/train.py")
     assert (tmp_path / "ported/train.py").read_text().endswith(".npu()\ntorch.cuda.synchronize()\n")
     assert notebook.page.title() != "ran"
+
+    stopped = notebook.start(6)
+    expect(stopped).to_contain_text("Stopped before torch.Tensor.cuda")
+    prompt = stopped.locator(".jp-Stdin-input").last
+    for command, answer in (("%npu_break off", "Removed 1 breakpoint"), ("c", "device='npu:0'")):
+        expect(prompt).to_have_value("")  # a new prompt, not the one that was just answered
+        prompt.fill(command)
+        prompt.press("Enter")
+        expect(stopped.locator(".jp-OutputArea")).to_contain_text(answer)
 
 
 def test_views_are_static_in_an_export_with_no_kernel_and_no_widget_code(tmp_path):
