@@ -1,5 +1,6 @@
 """Scanning 2,000 generated notebooks of about 270 kB, each with 14 kB of code, and a quarter as many."""
 
+import ast
 import base64
 import json
 import random
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from benchmarks import models
 from benchmarks.measuring import seconds, show
+from npu_notebook.porting.workers import map_on_cores
 
 CUDA_CELLS = (
     "!nvidia-smi\n%matplotlib inline\nimport torch",
@@ -34,17 +36,26 @@ def notebook(number):
     return json.dumps({"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 4}, indent=1)
 
 
-def scan_seconds(count):
+def parse(path):
+    """The least that any scan must do. The first cell holds magics."""
+    for cell in json.loads(path.read_bytes())["cells"][1:]:
+        ast.parse("".join(cell["source"]))
+
+
+def scan_and_parse_seconds(count):
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(count):
-            Path(folder, f"{number}.ipynb").write_text(notebook(number))
+        paths = [Path(folder, f"{number}.ipynb") for number in range(count)]
+        for number, path in enumerate(paths):
+            path.write_text(notebook(number))
         command = [sys.executable, "-m", "npu_notebook", "scan", folder, "--format", "csv"]
-        return seconds(lambda: subprocess.run(command, capture_output=True, check=True))
+        scanning = seconds(lambda: subprocess.run(command, capture_output=True, check=True))
+        return scanning, seconds(lambda: list(map_on_cores(parse, paths)))
 
 
 def main():
-    few, many = scan_seconds(500), scan_seconds(2000)
+    (few, _), (many, parsing) = scan_and_parse_seconds(500), scan_and_parse_seconds(2000)
     show(f"Scanning 2,000 notebooks of {len(notebook(0)) // 1000} kB", many, 12, "s")
+    show("Against only reading and parsing them", many / parsing, unit="×")
     show("Against 500 notebooks", many / few, 4.4, "×")
 
 
