@@ -56,4 +56,4 @@ def test_a_full_log_says_so_and_calls_are_still_translated():
     notebook = Notebook("%load_ext npu_notebook\nimport torch")
     call_log().max_rows = 1
     assert notebook.run("torch.ones(1).cuda()\ntorch.zeros(1).cuda().device.type") == "npu"
-    assert "cap of 1 rows" in notebook.shown and len(npu_notebook.calls()) == 1
+    assert "limit of 1 rows" in notebook.shown and len(npu_notebook.calls()) == 1
