@@ -61,6 +61,8 @@ class Failure:
     @cached_property
     def operator(self) -> str:
         """Many operators can share a kernel, so the table's name is taken only where it is in the kernel's."""
+        if self.kernel == "aclnnCast":  # the table has it only under operators that cast on their way
+            return "to"
         words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", re.sub(r"^aclnn(Inplace)?|V\d$", "", self.kernel)).lower()
         limits = limits_of_kernel(self.kernel) or limits_of_kernel(self.kernel.removesuffix("WithDim"))
         callers = {_base(limit.overload) for limit in limits} if self.kernel else set()

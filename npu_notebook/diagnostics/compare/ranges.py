@@ -62,7 +62,7 @@ class Ranges:
 
     def _failure(self, note: str, got: torch.Tensor, want: torch.Tensor) -> Judgement:
         first, self._failed = not self._failed, True
-        return Judgement("fail", Errors(math.inf, math.inf, measure_finite(got, want).cosine), note, first)
+        return Judgement("fail", Errors(math.inf, math.inf, math.nan), note, first)
 
 
 def overflow(dtype: torch.dtype, want: torch.Tensor) -> float:

@@ -55,6 +55,7 @@ def test_an_overflow_in_float16_comes_first_and_its_echoes_do_not_fail(kind):
     first = result.frame.iloc[0]
     assert (first["verdict"], first["dtype"], first["source"]) == ("fail", "float16", "return output * 6e4 * 10")
     assert "Overflow" in first["note"] and result.frame["note"].str.contains("first NaN or Inf").sum() == 1
+    assert result.frame["cosine"].isna().iloc[0]
 
 
 def test_the_first_nan_is_flagged_but_a_mask_of_minus_infinity_is_not():

@@ -126,3 +126,8 @@ def test_a_failed_float64_gradient_comes_before_the_warning_about_the_cast():
     log = """Warning: Device do not support double dtype now, dtype cast repalce with float.
 RuntimeError: Function MulBackward0 returned an invalid gradient at index 0 - expected dtype Double but got float"""
     assert rules(log)[0] == "float64-gradient"
+
+
+def test_a_kernel_that_any_operator_may_call_is_not_blamed_on_one_of_them():
+    (first, *_) = diagnose("RuntimeError: call aclnnCast failed, error code is 561103")
+    assert "`to` (aclnnCast)" in first.cause
