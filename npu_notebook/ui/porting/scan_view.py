@@ -82,13 +82,17 @@ class ScanView(View):
     def summary_text(self) -> str:
         if self.frame.empty:
             return ""
-        return f"{self._share()}, {self.by_hand:,} by hand, {parts.plural(self.blockers, 'blocker')}"
+        return f"{self._share()}, {self.by_hand:,} by hand, {self._blockers()}"
+
+    def _blockers(self) -> str:
+        """They are counted among the others too."""
+        return f"including {parts.plural(self.blockers, 'blocker')}" if self.blockers else "0 blockers"
 
     def summary(self) -> Html:
         badges = (
             (self.automatic, self._share(), "good"),
             (self.by_hand, f"{self.by_hand:,} by hand", "warn"),
-            (self.blockers, parts.plural(self.blockers, "blocker"), "bad"),
+            (self.blockers, self._blockers(), "bad"),
         )
         return parts.separated(*(parts.badge(text, tone) for count, text, tone in badges if count))  # type: ignore[arg-type]
 
