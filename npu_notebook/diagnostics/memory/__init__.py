@@ -35,12 +35,16 @@ def memory() -> Iterator[MemoryResult]:
 
 
 def after(error: BaseException | None) -> MemoryResult | None:
-    """What is on the devices now, if the error says that one is full. Its traceback keeps the tensors alive."""
+    """What is on the devices now, if the error says that one is full.
+
+    Its traceback keeps variables alive, but not the values of an unfinished expression. The error's text counts those.
+    """
     if "NPU out of memory" not in str(error):
         return None
-    from npu_notebook.diagnostics.memory.recorder import Recording, refusal_in
+    from npu_notebook.diagnostics.memory.recorder import Recording, allocated_in, refusal_in
 
-    if refusal_in(error) is None:
+    if (refusal := refusal_in(error)) is None:
         return None
     with contextlib.closing(Recording()) as recording:
+        recording.ledger(refusal[0]).add_freed(allocated_in(error))
         return MemoryResult(recording.finish(error))

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from npu_notebook.diagnostics.memory.origins import UNTRACED, Origin
+from npu_notebook.diagnostics.memory.origins import FREED, UNTRACED, Origin
 from npu_notebook.diagnostics.memory.usage import Alive, Kind
 
 _POINTS = 256
@@ -55,6 +55,12 @@ class Ledger:
                 self._freed_since_peak.append(block)
             if self._in_backward and block.kind == "other":
                 self._freed_in_backward.append(block)
+
+    def add_freed(self, allocated: int) -> None:
+        """Count what an error freed before the recording began. `allocated` is rounded, to 1% at worst."""
+        if allocated > 1.01 * self.allocated:
+            self.take(0, allocated - self.allocated, self.reserved, FREED)
+            self.start_plot()
 
     def mark(self, address: int, kind: Kind, dtype: str) -> None:
         """Who holds a block says more than who made it."""

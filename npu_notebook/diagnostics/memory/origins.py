@@ -37,6 +37,7 @@ class Origin(NamedTuple):
 
 
 EARLIER = Origin(Place(None, "", 0, "(made before the recording)"), "", "other")
+FREED = Origin(Place(None, "", 0, "(temporary values, freed by the error)"), "", "other")
 UNTRACED = Origin(Place(None, "", 0, "(rounding, and blocks that were not recorded)"), "", "other")
 _NO_LINE = Place(None, "", 0, "(made by a library's own thread)")
 

@@ -20,6 +20,7 @@ from npu_notebook.journal import Journal
 from npu_notebook.state import is_shapes_only
 
 _REFUSAL = re.compile(r"NPU out of memory\. Tried to allocate ([0-9.]+) (bytes|[KMG]iB) \(NPU ([0-9]+)")
+_ALLOCATED = re.compile(r"([0-9.]+) (bytes|[KMG]iB) already allocated")
 _UNITS = {"bytes": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
@@ -29,6 +30,12 @@ def refusal_in(error: BaseException | None) -> tuple[int, int] | None:
     if found is None or "emulator's host" in found.string:
         return None
     return int(found[3]), int(float(found[1]) * _UNITS[found[2]])
+
+
+def allocated_in(error: BaseException | None) -> int:
+    """The bytes that were in use when the device ran out of memory, as rounded in the error's text."""
+    found = _ALLOCATED.search(str(error))
+    return int(float(found[1]) * _UNITS[found[2]]) if found else 0
 
 
 class _Feed:

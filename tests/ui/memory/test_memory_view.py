@@ -24,6 +24,13 @@ def test_the_view_follows_an_out_of_memory_error():
     assert "parameter 16.0 MiB" in notebook.shown
 
 
+def test_after_an_error_the_peak_includes_tensors_that_the_error_freed():
+    notebook = with_transfer("--memory 256MiB")
+    notebook.attempt("blocks = [torch.empty(16 << 20, device='cuda') for _ in range(5)]")
+    assert "peak 192 MiB of 256 MiB" in notebook.shown
+    assert "198 MiB" not in notebook.shown.partition("Memory:")[2]
+
+
 def test_a_nearly_full_device_is_not_shown_as_a_plain_fit():
     view = with_transfer("--memory 100MiB").run("%%npu_memory\nx = torch.empty(23 << 20, device='cuda')")
     assert view.text().startswith("Memory: may not fit")
