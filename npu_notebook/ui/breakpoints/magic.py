@@ -25,12 +25,12 @@ _DEVICE = r"(?:cuda|npu|cpu)(?::[0-9]+)?"
 
 
 def _devices_of(call: Call) -> set[str]:
-    """Each with and without its index. A device argument that has no index means the current device."""
-    named = set(re.findall(rf"\b{_DEVICE}\b", f"{call.before} {call.after}"))
+    """Each with and without its index, and `cuda` as `npu`. An argument with no index means the current device."""
+    named = set(re.findall(rf"\b{_DEVICE}\b", f"{call.before} {call.after}".replace("cuda", "npu")))
     parameters = RULES[call.api].parameters if call.api in RULES else ()
     is_device = any(each.name == call.argument and each.holds != "device_type" for each in parameters)
-    if is_device and state.backend and (bare := named & {"cuda", "npu"}):
-        named |= {f"{name}:{state.backend.module.current_device()}" for name in bare}
+    if is_device and state.backend and "npu" in named:
+        named.add(f"npu:{state.backend.module.current_device()}")
     return named | {name.partition(":")[0] for name in named}
 
 
@@ -45,7 +45,7 @@ class Breakpoint:
         return (
             api_matches(call.api, self.api or "")
             and self.status in (None, call.status)
-            and (self.device is None or self.device in _devices_of(call))
+            and (self.device is None or self.device.replace("cuda", "npu") in _devices_of(call))
         )
 
     def __str__(self) -> str:
@@ -76,7 +76,7 @@ class BreakMagics(NpuMagics):
         argument(
             "--api",
             type=suggest(RULES.keys),
-            help="stop at calls of this API; give part of its name, or a pattern with *",
+            help="stop at calls of this API; give a word of its name, such as to or load, or a pattern with *",
         ),
         argument(
             "--device",
@@ -110,7 +110,11 @@ class BreakMagics(NpuMagics):
         if point.api or point.device or point.status:
             self._keep(list(dict.fromkeys([*self._breakpoints, point])))
         lines = [f"Breakpoint {number}: {each}" for number, each in enumerate(self._breakpoints, 1)]
-        if point.api and not any(api_matches(api, point.api) for api in RULES):
+        if point.device and point.device.startswith("cpu"):
+            lines.append("Calls that name only the CPU, such as x.cpu(), are not intercepted, so they do not stop.")
+        if point.api and re.fullmatch(r"(?:cuda|npu):[0-9]+", point.api):
+            lines.append(f"{point.api} is a device, not an API. Use --device {point.api}.")
+        elif point.api and not any(api_matches(api, point.api) for api in RULES):
             lines.append(f"No rule is named like {point.api!r}. Tab completes the names.")
         if self._breakpoints and not state.translating:
             lines.append("The transfer is off, so no call will stop. Switch it on with %npu_transfer on.")
@@ -130,8 +134,8 @@ class BreakMagics(NpuMagics):
         if hit := [point for point in self._breakpoints if point.matches(call)]:
             self._keep([point for point in self._breakpoints if not (point.once and point in hit)])
             print(printable(f"Stopped before {call.api}: {change_text(call.before, call.after)} ({call.status})"))
-            if self._breakpoints:
-                print("Type c to continue. To remove the breakpoints, type %npu_break off, here or in a cell.")
+            removing = " To remove the breakpoints, type %npu_break off, here or in a cell."
+            print("Type c to continue." + (removing if self._breakpoints else ""))
             self._debug(frame)
 
     def _from_prompt(self, line: str) -> None:

@@ -51,3 +51,20 @@ def test_a_stop_says_how_to_remove_the_breakpoint_and_that_works_at_the_prompt()
 
 def test_a_breakpoint_warns_while_the_transfer_is_off():
     assert "The transfer is off" in Notebook("%load_ext npu_notebook", "%npu_break to").shown
+
+
+@pytest.mark.parametrize("device", ["cuda:1", "npu:1"])
+def test_a_device_that_the_call_gives_as_a_number_stops_under_both_names(device):
+    notebook = with_transfer()
+    notebook.run(f"%npu_break --device {device} --once")
+    sys.stdin = io.StringIO("c\n")
+    notebook.run("torch.ones(1).to(1);")
+    assert "Stopped before torch.Tensor.to" in notebook.shown
+    assert "Type c to continue" in notebook.shown
+
+
+@pytest.mark.parametrize(("flags", "advice"), [("--device cpu", "not intercepted"), ("cuda:1", "--device cuda:1")])
+def test_a_breakpoint_that_may_never_stop_says_so(flags, advice):
+    notebook = with_transfer()
+    notebook.run(f"%npu_break {flags}")
+    assert advice in notebook.shown
