@@ -23,8 +23,8 @@ and the [environment variables](#environment-variables). [Columns and files](for
 - A magic shows its result wherever it stands in the cell. If you assign the result, as in `view = %npu_calls`, it is
   not shown. `view.frame` is the DataFrame that the matching function returns.
 - Under a cell magic, line 1 is the line below the magic.
-- API names match in any letter case. A whole word matches only whole words: `to` matches `Tensor.to` and
-  `Module.to_empty`, but not `torch.ones`. Other text matches any part of a name, and `*` matches any characters.
+- API names match in any letter case. `to` is a word in `Tensor.to` and `Module.to_empty`, so it matches these, and not
+  `torch.ones`. Text that is not a word of any name, such as `synch`, matches inside words. `*` matches any characters.
 
 {magics}
 ## The command

@@ -2,10 +2,11 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 import sys
 from collections.abc import Iterable, Iterator
-from types import GetSetDescriptorType, MemberDescriptorType, SimpleNamespace
+from types import GetSetDescriptorType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
 from npu_notebook.calllog.sites import is_user_file
@@ -13,11 +14,24 @@ from npu_notebook.calllog.sites import is_user_file
 MAX_DEPTH = 8
 MAX_ITEMS = 10_000
 """Of one container."""
+MAX_VALUES = 100_000
+"""Of one variable. After these, only its short containers are read."""
+SHORT = 20
 
 
-def items(value: Any) -> list[tuple[str, Any]]:
-    """A container's items, each with the text that reaches it, such as `[0]`. One more than `MAX_ITEMS` at most."""
-    return list(itertools.islice(_items(value), MAX_ITEMS + 1))
+def contents(value: Any) -> list[tuple[str, Any]]:
+    """Its items and attributes, each with the text that reaches it, such as `[0]` or `.mask`.
+
+    There is at most one item more than `MAX_ITEMS`.
+    """
+    items = list(itertools.islice(_items(value), MAX_ITEMS + 1))
+    attributes = _attributes(value)
+    if items and attributes:  # a model's output has each value as both, and a UserDict has its items in `data`
+        listed = {id(item) for _, item in items}
+        if issubclass(type(value), collections.UserDict):
+            attributes.pop("data", None)
+        attributes = {name: item for name, item in attributes.items() if id(item) not in listed}
+    return [(f".{name}", item) for name, item in attributes.items()] + items
 
 
 def _items(value: Any) -> Iterable[tuple[str, Any]]:
@@ -34,24 +48,38 @@ def _items(value: Any) -> Iterable[tuple[str, Any]]:
     return ()
 
 
-def attributes(value: Any) -> list[tuple[str, Any]]:
-    """Of a plain object only. A library's object can lead to everything in the process."""
+def _attributes(value: Any) -> dict[str, Any]:
+    """A library's object can lead to everything in the process.
+
+    So it is read only if the library uses torch, and then without its private attributes.
+    """
     kind = type(value)
-    if kind is SimpleNamespace:
-        return [(f".{name}", item) for name, item in vars(value).items()]
-    if issubclass(kind, type) or not (dataclasses.is_dataclass(kind) or _is_users(kind)):
-        return []
+    if issubclass(kind, type | ModuleType):
+        return {}
+    if kind in (SimpleNamespace, functools.partial) or dataclasses.is_dataclass(kind) or _is_users(kind):
+        return _class_attributes(kind) | _stored_attributes(value)
+    if any(_uses_torch(str(base.__module__)) for base in kind.__mro__):
+        return {name: item for name, item in _stored_attributes(value).items() if not str(name).startswith("_")}
+    return {}
+
+
+def _stored_attributes(value: Any) -> dict[str, Any]:
     found = {}
-    for base in kind.__mro__:
+    for base in type(value).__mro__:
         for name, descriptor in vars(base).items():
-            if name == "__dict__" and type(descriptor) is GetSetDescriptorType:
+            if name == "__dict__" and type(descriptor) in (GetSetDescriptorType, MemberDescriptorType):
                 found.update(descriptor.__get__(value))
-            elif type(descriptor) is MemberDescriptorType:  # one of `__slots__`
+            elif type(descriptor) is MemberDescriptorType and not name.endswith("__"):  # one of `__slots__`
                 try:
                     found[name] = descriptor.__get__(value)
                 except AttributeError:  # it has no value yet
                     continue
-    return [(f".{name}", item) for name, item in found.items()]
+    return found
+
+
+def _class_attributes(kind: type) -> dict[str, Any]:
+    own = (vars(base) for base in reversed(kind.__mro__) if _is_users(base))
+    return {name: item for table in own for name, item in table.items() if not name.endswith("__")}
 
 
 _users_modules = {"__main__": True}
@@ -65,6 +93,12 @@ def _is_users(kind: type) -> bool:
     return _users_modules[name]
 
 
+def _uses_torch(module: str) -> bool:
+    package = module.partition(".")[0]
+    imports_it = "torch" in getattr(sys.modules.get(module), "__dict__", ())
+    return package == "torch" or (imports_it and package != "npu_notebook")
+
+
 def unregistered_tensors(module: Any) -> dict[str, Any]:
     """Those that `.to()` leaves behind: in plain attributes, and in layers that are kept in a list or a dict."""
     import torch
@@ -72,9 +106,10 @@ def unregistered_tensors(module: Any) -> dict[str, Any]:
     # An RNN's `_flat_weights` and the like repeat the registered tensors.
     seen = {id(each) for each in itertools.chain(module.modules(), module.parameters(), module.buffers())}
     torchs_own = vars(torch.nn.Module()).keys()
+    values = itertools.count()
 
     def plain_attributes(path: str, owner: Any, depth: int) -> Iterator[tuple[str, Any]]:
-        for name, value in list(vars(owner).items()):
+        for name, value in (_class_attributes(type(owner)) | vars(owner)).items():
             # weight_norm, spectral_norm and prune compute such an attribute again before each forward pass.
             recomputed = {f"{name}_g", f"{name}_orig"} & owner._parameters.keys()
             if name not in torchs_own and not recomputed:
@@ -90,8 +125,11 @@ def unregistered_tensors(module: Any) -> dict[str, Any]:
             for name, part in (value._parameters | value._buffers | value._modules).items():
                 yield from inside(f"{path}.{name}", part, depth)
             yield from plain_attributes(path, value, depth)
-        else:
-            for step, item in items(value):
+        elif not issubclass(type(value), torch.optim.Optimizer):  # whose step counts are on the CPU on purpose
+            held = contents(value)
+            for step, item in held:
+                if next(values) > MAX_VALUES and len(held) > SHORT:
+                    break
                 yield from inside(path + step, item, depth + 1)
 
     return dict(found for path, owner in module.named_modules() for found in plain_attributes(path, owner, 0))

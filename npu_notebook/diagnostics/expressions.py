@@ -2,6 +2,8 @@
 
 import ast
 import inspect
+import re
+from collections import UserDict, deque
 from collections.abc import Mapping
 from types import MemberDescriptorType
 from typing import Any
@@ -10,6 +12,8 @@ UNKNOWN = object()
 
 
 def value_of(text: str, variables: Mapping[str, Any]) -> Any:
+    """`net.0`, as torch names a layer of a Sequential, means `net[0]`."""
+    text = re.sub(r"(\[[^]]*\])|\.([0-9]+)\b", lambda found: found[1] or f"[{found[2]}]", text)
     try:
         return look_up(ast.parse(text, mode="eval").body, variables)
     except (SyntaxError, ValueError):
@@ -49,8 +53,10 @@ def _item(owner: Any, key: str | int) -> Any:
     layers = inspect.getattr_static(owner, "_modules", None)
     if isinstance(layers, dict):  # such as a Sequential or a ModuleDict
         owner = layers if isinstance(key, str) else list(layers.values())
+    if issubclass(type(owner), UserDict):
+        owner = vars(owner).get("data")
     if isinstance(owner, dict):
         return dict.get(owner, key, UNKNOWN)
-    if type(owner) in (list, tuple) and isinstance(key, int) and -len(owner) <= key < len(owner):
+    if type(owner) in (list, tuple, deque) and isinstance(key, int) and -len(owner) <= key < len(owner):
         return owner[key]
     return UNKNOWN

@@ -13,13 +13,21 @@ from typing import Any
 from npu_notebook.calllog.sites import user_frame
 from npu_notebook.diagnostics.expressions import UNKNOWN, look_up
 
-_MIXED = re.compile(r"(?:on|at|have) the same device|Input type .* weight type|two different devices")
+_MIXED = re.compile(
+    r"(?:on|at|have) the same device|Input type .* weight type|two different devices"
+    r"|invalid gradient .* expected device|must have its parameters and buffers on device"
+)
 
 
 def failing_variables(error: BaseException) -> tuple[str, dict[str, Any]] | None:
     """The user's innermost line and the values that it names; None for any other error."""
-    if not isinstance(error, RuntimeError) or not _MIXED.search(str(error)):
-        return None
+    for each in (error, error.__cause__):
+        if isinstance(each, RuntimeError) and _MIXED.search(str(each)):
+            return _innermost_line(each)
+    return None
+
+
+def _innermost_line(error: BaseException) -> tuple[str, dict[str, Any]] | None:
     found, timed = None, ""
     for frame, line in traceback.walk_tb(error.__traceback__):
         timed = _timed_source(frame) or timed
@@ -37,7 +45,19 @@ def failing_variables(error: BaseException) -> tuple[str, dict[str, Any]] | None
     if found is None:
         return None
     text, statement, frame = found
-    return text, dict(_named_values(statement, ChainMap(frame.f_locals, frame.f_globals)))
+    return text, dict(_named_values(statement, ChainMap(*_scopes(frame, error))))
+
+
+def _scopes(frame: FrameType, error: BaseException) -> Iterator[dict[str, Any]]:
+    """A comprehension or a lambda shares its line with the function around it, whose variables it may not have."""
+    frames = [each for each, _ in traceback.walk_tb(error.__traceback__)]
+    for each in frames[frames.index(frame) :: -1]:
+        if each is frame or any(constant is frame.f_code for constant in each.f_code.co_consts):
+            frame = each
+            yield dict(frame.f_locals)
+            yield {name: frame.f_globals[name] for name in frame.f_code.co_names if name in frame.f_globals}
+            if not frame.f_code.co_name.startswith("<"):
+                return
 
 
 def _statement_at(source: str, line: int) -> ast.stmt | None:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from npu_notebook.calllog.cells import running_shell
-from npu_notebook.diagnostics.contents import MAX_DEPTH, MAX_ITEMS, attributes, items, unregistered_tensors
+from npu_notebook.diagnostics.contents import MAX_DEPTH, MAX_ITEMS, MAX_VALUES, SHORT, contents, unregistered_tensors
 from npu_notebook.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 COLUMNS = ("name", "type", "device", "dtype", "shape", "bytes", "note")
 MAX_ROWS = 20
 """Of one container. More are folded into one row for each device."""
-MAX_VALUES = 100_000
-"""Of one variable. After these, only its short containers are read."""
 _NAMED_PARTS = 3
 _NOT_MOVED = (
     ".to() and .cuda() do not move a plain attribute: {}. "
@@ -78,12 +76,12 @@ class _Walk:
         self.values += 1
         if row := _row(path, value):
             return [row]
-        if depth >= MAX_DEPTH or id(value) in self.seen or not (held := items(value) or attributes(value)):
+        if depth >= MAX_DEPTH or id(value) in self.seen or not (held := contents(value)):
             return []
         self.seen.add(id(value))
         rows, read = [], 0
         for step, item in held[:MAX_ITEMS]:
-            if self.values > MAX_VALUES and len(held) > MAX_ROWS:
+            if self.values > MAX_VALUES and len(held) > SHORT:
                 break
             rows += self.rows(path + step, item, depth + 1)
             read += 1

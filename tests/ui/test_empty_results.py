@@ -6,7 +6,7 @@ pytestmark = pytest.mark.isolated
 
 NEXT_STEPS = {
     "%npu_calls": "Run a cell that uses CUDA",
-    "%npu_tensors": "%npu_tensors trainer.model",
+    "%npu_tensors": "Run the cells that make them",
     "%npu_break": "--device",
     "%npu_explain an error that nobody knows": "%npu_doctor",
     "%npu_scan plain.py": "%npu_check",

@@ -180,8 +180,38 @@ ERRORS = (
             "Input type (torch.npu. ... should be the same",
             "indices should be either on cpu or on the same device",
             "Tensors must be NPU and dense",
+            "invalid gradient at index ... expected device",
+            "attempting to assign a gradient with device type",
+            "module must have its parameters and buffers on device",
         ),
         sources=(TORCH_NPU,),
+    ),
+    KnownError(
+        "generator-device",
+        Rank.CAUSE,
+        "A random number generator is on another device than the tensor that it should fill.",
+        "Make it with `torch.Generator(device)`. After `torch.set_default_device`, a DataLoader that shuffles needs "
+        "such a generator too, as its `generator` argument.",
+        signs=("Expected a 'npu' device type for generator", "device type for generator but found 'npu"),
+    ),
+    KnownError(
+        "must-stay-on-cpu",
+        Rank.CAUSE,
+        "torch needs this tensor on the CPU, on every backend. It is usually a list of lengths or indices, or a random "
+        "state that `map_location` moved to the device.",
+        "Pass `tensor.cpu()` for this argument.",
+        signs=(
+            "should be a 1D CPU int64 tensor, but got 1D npu",
+            "tensor_indices_or_sections to be on cpu, but it's on npu",
+            "RNG state must be a torch.ByteTensor",
+        ),
+    ),
+    KnownError(
+        "pinned-device-tensor",
+        Rank.CAUSE,
+        "Only a dense CPU tensor can be pinned. This one is probably on the device already.",
+        "Keep the data set on the CPU and move each batch, or give the DataLoader `pin_memory=False`.",
+        signs=("only dense CPU tensors can be pinned",),
     ),
     KnownError(
         "tensor-to-process",

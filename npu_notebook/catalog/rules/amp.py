@@ -88,9 +88,7 @@ RULES = [
         f"{_NO_CUDNN} For repeatable results call torch.use_deterministic_algorithms(True).",
     ),
     Rule("torch.backends.cudnn.*", "keep", "ignored", _NO_CUDNN),
-    *each(
-        "torch.backends.cudnn", "is_available version", "keep", "ignored", f"{_NO_CUDNN} torch answers this as usual."
-    ),
+    *each("torch.backends.cudnn", "is_available version", "keep", "ignored", f"{_NO_CUDNN} The result is not changed."),
     *each(
         "torch.backends.cuda",
         "enable_cudnn_sdp enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp",

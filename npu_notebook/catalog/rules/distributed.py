@@ -85,7 +85,7 @@ RULES = [
         "torch.distributed.fsdp.FSDPModule.set_symm_mem_for_comm",
         "refuse",
         "unsupported",
-        "Symmetric memory is NCCL's. Leave the call out, and FSDP communicates through HCCL.",
+        "Only NCCL has symmetric memory. Leave the call out, and FSDP communicates through HCCL.",
     ),
     *each("torch.distributed.pipelining", "PipelineStage build_stage", "translate", parameters=at(3)),
     Rule("torch.distributed.pipelining.Pipe.build_stage", "translate", parameters=at(1)),

@@ -18,8 +18,14 @@ _IF_CALL_NAMES_CUDA = Porting(reported="if_call_names_cuda")
 RULES = [
     *each(
         "torch.accelerator",
-        "current_stream device_index get_device_capability set_device_idx set_device_index synchronize",
+        "current_stream device_index set_device_idx set_device_index synchronize",
         "translate",
+        parameters=at(0, holds="index"),
+    ),
+    Rule(
+        "torch.accelerator.get_device_capability",
+        "translate",
+        note="It raises on the NPU, as with torch_npu 2.13.",
         parameters=at(0, holds="index"),
     ),
     *each(

@@ -44,7 +44,7 @@ class CallsMagics(NpuMagics):
             "--api",
             type=suggest(_logged_apis),
             default="",
-            help="show only calls of this API; give part of its name, or a pattern with *",
+            help="show only calls of this API; give a word of its name, such as to or load, or a pattern with *",
         ),
         argument(
             "--cell",

@@ -10,7 +10,7 @@ from npu_notebook.ui.wrapping import breakable
 NOTHING = (
     "No known Ascend error was recognised. Run %npu_doctor, or `npu-notebook doctor`, to check the installation. "
     "On a chip, set ASCEND_LAUNCH_BLOCKING=1 and run again, so that the error appears at the line that caused it. "
-    "Then explain the whole log, not only its last line."
+    "Then give %npu_explain the whole log, not only its last line."
 )
 
 

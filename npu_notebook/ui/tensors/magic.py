@@ -19,7 +19,7 @@ from npu_notebook.ui.tensors.view import TensorsView
 
 def _names(line: str) -> list[str]:
     """The quotes and spaces in `batch["input ids"]` are part of the name."""
-    return [word.strip("'\"") for word in re.findall(r"(?:\[[^]]*\]|\S)+", re.sub(r"(^|\s)#.*", "", line))]
+    return [word.strip("'\",") for word in re.findall(r"(?:\[[^]]*\]|\S)+", re.sub(r"(^|\s)#.*", "", line))]
 
 
 @magics_class

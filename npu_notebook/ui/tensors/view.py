@@ -25,12 +25,17 @@ _COLUMNS = (
     *map(Column, ("dtype", "shape", "bytes")),
     NOTE,
 )
+_NO_CULPRIT = (
+    "All of these are on {}, so the other tensor is not in this table. Look at what the line makes, such as "
+    "torch.ones(3) with no device, and at what its calls and properties return."
+)
 
 
 class TensorsView(TableView):
     def __init__(self, frame: pandas.DataFrame, failing_line: str = "") -> None:
         self.failing_line = failing_line
         split = frame["device"].str.contains(",") if len(frame) else frame["bytes"].astype(bool)
+        devices = {device for cell in frame["device"] for device in cell.split(", ") if device}
         super().__init__(
             frame.iloc[(~split).argsort(kind="stable")].reset_index(drop=True),
             title="Where the failing line's variables are" if failing_line else "Tensors",
@@ -40,8 +45,9 @@ class TensorsView(TableView):
                 f"on {device}": number for device, number in frame["device"][~split].value_counts().items() if device
             }
             | {"split": int(split.sum())},
-            empty="No tensor, module or optimizer was found. Run the cells that make them, "
-            "or name one that is inside a library's object, as in %npu_tensors trainer.model.",
+            notices=[_NO_CULPRIT.format(*devices)] if failing_line and len(devices) == 1 else [],
+            empty="No tensor, module or optimizer was found. Run the cells that make them. "
+            "If one is inside a library's object, name it, as in %npu_tensors trainer._model.",
         )
 
     def summary(self) -> Html:
