@@ -19,6 +19,10 @@ TENSOR_TYPES = {
 }
 """The dtype of each legacy class, such as torch.cuda.FloatTensor."""
 
+_JITERATOR = (
+    "The function that it makes is CUDA source, and calling that raises. Write it with torch operators, or as an "
+    "Ascend C operator."
+)
 _NPU, _ACCELERATOR = "torch.npu.{}", "torch.accelerator.{}"
 _FIRST, _SECOND = at(0, holds="index"), at(1, holds="index")
 _SMI = "torch_npu has no such query. Run `npu-smi info`, or %npu_devices --live."
@@ -192,8 +196,13 @@ RULES = [
     Rule("torch.cuda.nccl.is_available", "answer", "approximate", "Use torch.distributed with hccl.", answer=False),
     Rule("torch.cuda.comm.*", "keep", note="The same functions as torch.nn.parallel.comm."),
     Rule("torch.cuda.gds.*", "refuse", "unsupported", "GPUDirect Storage is NVIDIA's. Use torch.load and torch.save."),
-    *_refused(
-        "jiterator._create_jit_fn jiterator._create_multi_output_jit_fn",
-        "It compiles CUDA source. Write the function with torch operators, or as an Ascend C operator.",
+    # Libraries make such functions when they are imported, also where there is no GPU. Only a call needs CUDA.
+    Rule(
+        "torch.cuda.jiterator._create_jit_fn",
+        "refuse",
+        "unsupported",
+        _JITERATOR,
+        patched_at="torch.cuda.jiterator._JittedFunction.__call__",
     ),
+    Rule("torch.cuda.jiterator._create_multi_output_jit_fn", "keep", "unsupported", _JITERATOR),
 ]
