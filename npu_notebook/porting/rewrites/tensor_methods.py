@@ -10,7 +10,7 @@ from npu_notebook.porting.dataflow.words import names_a_device, names_an_index, 
 from npu_notebook.porting.edits import Edit
 from npu_notebook.porting.findings import Finding
 from npu_notebook.porting.parsing.index import argument, is_simple, last_name, string, unpacks
-from npu_notebook.porting.program import Program
+from npu_notebook.porting.program import Program, Spot
 
 _RULE, _CHECK = "torch.Tensor.cuda", "torch.Tensor.is_cuda"
 _NEEDS_NO_BRACKETS = (
@@ -84,6 +84,8 @@ def _moved(program: Program, node: ast.Attribute, call: ast.Call) -> Finding:
         edits.append(Edit(start, start, f"{default} if {program.text(device)} is None else "))
     needs = program.device_needs if len(edits) > 1 or not program.portable else ()
     note = _OTHER_LIBRARY if is_foreign else ""
+    if len(edits) > 1:
+        spot = Spot(spot.code, spot.start, program.span(call)[1])
     return program.finding(spot, _RULE, "approximate" if is_foreign else "exact", note, edits, needs=needs)
 
 

@@ -12,8 +12,8 @@ from npu_notebook.porting.plan import Change, Port, lines
 from npu_notebook.ui import parts
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.porting.scan_view import ScanView
-from npu_notebook.ui.tables import shorten
-from npu_notebook.ui.view import View
+from npu_notebook.ui.tables import CHANGE, WHERE, Row, shorten, table_html, table_text
+from npu_notebook.ui.view import View, in_kernel
 from npu_notebook.ui.wrapping import breakable
 
 if TYPE_CHECKING:
@@ -43,15 +43,17 @@ class PortView(View):
         edits = sum(bool(finding.edits) and finding not in self.port.skipped for finding in self.port.findings)
         files = {change.file for change in self.port.changes}
         where = f" in {parts.plural(len(files), 'file')}" if files - {""} else ""
-        return f"{parts.plural(edits, 'edit')}{where}, {len(self.remaining.frame):,} by hand"
+        skipped = f", {len(self.port.skipped):,} skipped" if self.port.skipped else ""
+        return f"{parts.plural(edits, 'edit')}{where}{skipped}, {len(self.remaining.frame):,} by hand"
 
     def outcome(self) -> str:
         written = self.port.written
         if written:
             what = written[0] if len(written) == 1 else parts.plural(len(written), "file")
             return f"Wrote {what}.{self._kept()}{self._ignored()}"
-        if self.port.changes:
-            return "Nothing was written. Add --out DIR or --write."
+        if self.port.changes or self.port.skipped:
+            # After a page is reloaded, Jupyter keeps this text even if a button then writes.
+            return f"Nothing was written{' when this cell ran' if in_kernel() else ''}. Add --out DIR or --write."
         return "Nothing to change automatically. Next, run it under %npu_check or npu-notebook check."
 
     def _ignored(self) -> str:
@@ -84,14 +86,21 @@ class PortView(View):
             return self.remaining.not_read()
         return f"\n{self.remaining.title}:\n{self.remaining.body_text()}"
 
+    def _skipped_rows(self) -> list[Row]:
+        return [vars(finding) for finding in self.port.findings if finding in self.port.skipped]
+
     def body(self) -> Html:
-        shown = [self.findings_html(), self.diff_html()]
-        return join(shown if self.is_of_a_folder else shown[::-1], tag("p", self.outcome(), class_="npu-quiet"))
+        shown, skipped = [self.findings_html(), self.diff_html()], self._skipped_rows()
+        return join(
+            shown if self.is_of_a_folder else shown[::-1],
+            [parts.section("Skipped"), table_html(skipped, (WHERE, CHANGE))] if skipped else None,
+            tag("p", self.outcome(), class_="npu-quiet"),
+        )
 
     def body_text(self) -> str:
-        return "\n".join(
-            filter(None, (self.diff.replace("\r", "").rstrip("\n"), self.remaining_text(), self.outcome()))
-        )
+        diff, rows = self.diff.replace("\r", "").rstrip("\n"), self._skipped_rows()
+        skipped = f"\nSkipped:\n{table_text(rows, (WHERE, CHANGE))}" if rows else ""
+        return "\n".join(filter(None, (diff, self.remaining_text(), skipped, self.outcome())))
 
     def widget(self) -> ipywidgets.DOMWidget | None:
         from npu_notebook.ui.porting.widget import Review

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from npu_notebook.ui.porting.port_view import PortView
 
 PAGE_EDITS = 12
+_CHANGED = "You changed your choice after the copies were written. Write again to update them."
 
 
 class Review(ipywidgets.VBox):
@@ -27,7 +28,7 @@ class Review(ipywidgets.VBox):
         self.edits = [finding for finding in view.port.findings if finding.edits]
         self.start = 0
         self._last_request: object = None
-        self._has_written = False
+        self._has_written = self._is_final = False
         self.top, self.diff, self.message = (ipywidgets.HTML() for _ in range(3))
         self.choices = ipywidgets.VBox()
         paging = [button("‹ Previous", lambda: self._turn(-1)), button("Next ›", lambda: self._turn(1))]
@@ -38,6 +39,7 @@ class Review(ipywidgets.VBox):
         remaining = ipywidgets.HTML(view.findings_html() or "")
         edits = [self.choices, *pages, self.diff]
         shown = [remaining, *edits] if view.is_of_a_folder else [*edits, remaining]
+        self._saving = saving
         super().__init__([self.top, *shown, row(*saving), self.message])
         self._turn(0)
         self._draw()
@@ -49,6 +51,7 @@ class Review(ipywidgets.VBox):
 
     def _choice(self, finding: Finding) -> ipywidgets.HBox:
         box = ipywidgets.Checkbox(finding not in self.view.port.skipped, indent=False, layout={"width": "24px"})
+        box.disabled = self._is_final
         box.observe(functools.partial(self._decide, finding), "value")
         change = parts.change(shorten(finding.before, 60), shorten(finding.after, 60) or "(removed)")
         place = parts.muted(parts.brief_place(parts.place(finding.cell, finding.file, finding.line)))
@@ -58,7 +61,10 @@ class Review(ipywidgets.VBox):
         skipped = self.view.port.skipped
         self.view.port = self.view.port.without(skipped - {finding} if change["new"] else skipped | {finding})
         self._draw()
-        if not self._has_written:  # else the saved notebook goes on showing what is in the files
+        if self._has_written:  # the saved notebook goes on showing what is in the files
+            self._last_request = None
+            self.message.value = parts.notice(_CHANGED, tone="warn")
+        else:
             self.view.update_snapshot()
 
     def _draw(self) -> None:
@@ -76,5 +82,14 @@ class Review(ipywidgets.VBox):
             self.message.value = parts.notice(self.view.outcome(), tone="good")
             self._last_request, self._has_written = request, True
             self.view.update_snapshot()
+            if out is None:
+                self._finish()
         except InputError as error:
             self.message.value = parts.notice(str(error), tone="bad")
+
+    def _finish(self) -> None:
+        """The edits were made for files that have now changed, so no other choice can be written."""
+        self._is_final = True
+        for control in self._saving:
+            control.disabled = True
+        self._turn(0)
