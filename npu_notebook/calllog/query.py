@@ -57,7 +57,20 @@ class CallQuery:
 
     @property
     def filters(self) -> bool:
-        return bool(self.statuses or self.api or self.cells or self.ranks or self.search)
+        return bool(self.flags)
+
+    @property
+    def flags(self) -> str:
+        """Its filters, as the magic takes them."""
+        given = {
+            "status": self.statuses,
+            "api": [self.api],
+            "cell": self.cells,
+            "rank": self.ranks,
+            "search": [self.search],
+        }
+        words = {name: " ".join(map(str, values)) for name, values in given.items()}
+        return " ".join(f"--{name} {value}" for name, value in words.items() if value)
 
     def apply(self, calls: Iterable[Call]) -> list[Call]:
         if self.statuses:
@@ -70,7 +83,8 @@ class CallQuery:
             calls = list(calls)
             names = {name for name in {call.api for call in calls} if api_matches(name, self.api)}
             calls = [call for call in calls if call.api in names]
-        for numbered, word in re.findall(r"((?:cell|line|rank) [0-9]+)\b,?|(\S+)", self.search.casefold()):
+        search = self.search.casefold().replace("…", " ").replace(" -> ", " → ")  # as a row shows it, or as typed
+        for numbered, word in re.findall(r"((?:cell|line|rank) [0-9]+)\b,?|(\S+)", search):
             wanted = f"{numbered}\n" if numbered else word  # or `cell 3` would find cell 30, and any other 3
             calls = [call for call in calls if wanted in _searched(call)]
         ordered = sorted(calls, key=ORDERS[self.order])

@@ -22,6 +22,7 @@ Kind = Literal["text", "code", "status", "number", "bytes"]
 
 MAX_CELL_CHARACTERS = 2_000
 _NARROWEST_CLIP = 24
+_SIDE_CHARACTERS = 300
 _ROWS_PER_TABLE = 200
 _KINDS: dict[str, Kind] = {
     **dict.fromkeys(("status", "verdict", "placement"), "status"),
@@ -87,13 +88,17 @@ def _place(row: Row) -> str:
     return parts.place(row.get("cell"), row.get("file"), row.get("line"))
 
 
+def _both_sides(row: Row) -> tuple[str, str]:
+    return shorten(row["before"] or "", _SIDE_CHARACTERS), shorten(row["after"] or "", _SIDE_CHARACTERS)
+
+
 WHERE = Column("where", value=_place, html=lambda row: parts.brief_place(_place(row)))
 SOURCE = Column("source", clip=True, moves=True)
 NOTE = Column("note", below=True)
 CHANGE = Column(
     "before → after",
-    value=lambda row: shorten(parts.change_text(row["before"] or "", row["after"] or ""), 200),
-    html=lambda row: parts.change(shorten(row["before"] or "", 100), shorten(row["after"] or "", 100)),
+    value=lambda row: parts.change_text(*_both_sides(row)),
+    html=lambda row: parts.change(*_both_sides(row)),
 )
 
 
@@ -128,6 +133,8 @@ def framed(bodies: Sequence[Html], columns: Sequence[Column]) -> Html:
     """
     head = tag("tr", (tag("th", column.name, class_=column.classes) for column in columns))
     counts = f"--npu-wide:{len(columns)};--npu-narrow:{sum(not column.moves for column in columns)}"
+    if len(columns) > 6:  # the stylesheet undoes this. Without it, no column can move under its row to make room
+        counts += f";font-size:{10 if len(columns) > 8 else 11}px"
     chunks = (bodies[start : start + _ROWS_PER_TABLE] for start in range(0, len(bodies), _ROWS_PER_TABLE))
     tables = (tag("table", tag("thead", head), chunk, class_="npu-table", style=counts) for chunk in chunks)
     return join(tag("div", table, class_="npu-scroll") for table in tables)

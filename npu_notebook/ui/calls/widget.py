@@ -54,8 +54,12 @@ class Explorer(ipywidgets.VBox):
         controls = [self.search, self.api, self.cell, self.order, self.reverse]
         for control in (*controls, *self.statuses.values()):
             control.observe(self._filter, "value")
+        chosen = f"Only the rows for {view.query.flags} are here. For all rows, run %npu_calls with no filter."
         top = join(
-            stylesheet("styles/source", "calls/style"), heading(view.title, view.extent, view.emulated), view.notice()
+            stylesheet("styles/source", "calls/style"),
+            heading(view.title, view.extent, view.emulated),
+            view.notice(),
+            parts.notice(chosen) if view.query.filters else None,
         )
         footer = row(self.position, self.previous, self.next)
         super().__init__([ipywidgets.HTML(top), row(*self.statuses.values(), *controls), self.table, footer])
