@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 # Without these classes, Jupyter typesets whatever lies between two dollar signs.
 ROOT_CLASSES = "npu-view tex2jax_ignore mathjax_ignore"
+_ABOVE_DEAD_WIDGET = ".jp-OutputArea-child:has(+ * .npu-widget.jupyter-widgets-disconnected)"
+"""After a restart of the kernel, and until the page is reloaded, the widget is still drawn but cannot work."""
 _EMULATED = "This result is not from an Ascend chip. The emulator predicts behaviour, but not speed."
 _SHAPES_ONLY = "Large tensors have no values, so losses and other results mean nothing."
 
@@ -132,7 +134,8 @@ class View:
         name = f"npu-{uuid.uuid4().hex[:8]}"
         self._snapshots += ((display(self._snapshot(name), raw=True, display_id=True), name),)
 
-        hiding = tag("style", Html(f".{name}{{display:none}}.jp-OutputArea-child:has(.{name}){{display:none}}"))
+        hidden = f".{name}:not({_ABOVE_DEAD_WIDGET} *),.jp-OutputArea-child:has(.{name}):not({_ABOVE_DEAD_WIDGET})"
+        hiding = tag("style", Html(hidden + "{display:none}"))
         styles = ipywidgets.HTML(
             join(stylesheet("styles/base", "styles/widgets", *self.styles), hiding), layout={"display": "none"}
         )

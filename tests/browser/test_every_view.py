@@ -65,6 +65,8 @@ def seen(front_end, tmp_path_factory):
         seen.elsewhere = filter_new_calls(elsewhere)
 
         elsewhere.restart()
+        expect(elsewhere.cells.nth(list(CELLS).index("calls")).locator(".npu-snapshot")).to_be_visible()
+        seen.restarted = {name: elsewhere.cells.nth(index).evaluate(LOOKS) for index, name in enumerate(CELLS)}
         notebook.reload()
         expect(page.get_by_text("model not found")).to_have_count(len(WITH_WIDGETS))  # the front end has given up
         seen.saved = look(notebook)
@@ -106,6 +108,11 @@ def test_a_living_widget_hides_its_static_form(seen):
     assert having("snapshots", seen.live[1300]) == {}
 
 
+def test_after_a_restart_without_a_reload_the_static_form_replaces_the_dead_widget(seen):
+    assert having("widgets", seen.restarted) == {}
+    assert list(having("snapshots", seen.restarted)) == WITH_WIDGETS
+
+
 def test_a_widget_also_works_in_the_other_front_end(seen):
     assert "Rows 1–1 of 1" in seen.elsewhere["text"]
     assert seen.elsewhere["snapshots"] == 0
@@ -119,5 +126,6 @@ def test_every_view_fits_the_window(seen, state, width, fault):
 
 
 @pytest.mark.parametrize("fault", ["styled", "unindented", "run_together", "scrolling"])
-def test_every_view_is_readable_when_its_styles_are_stripped(seen, fault):
-    assert having(fault, seen.untrusted[1300]) == {}
+@pytest.mark.parametrize("width", WIDTHS)
+def test_every_view_is_readable_when_its_styles_are_stripped(seen, width, fault):
+    assert having(fault, seen.untrusted[width]) == {}

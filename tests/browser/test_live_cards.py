@@ -75,7 +75,7 @@ def test_cards_saved_while_they_run_come_back_with_their_last_state(open_noteboo
     assert [len(cell["outputs"]) for cell in json.loads((tmp_path / "a.ipynb").read_text())["cells"][1:]] == [2, 0, 1]
 
     notebook.restart()
-    expect(live.locator(".npu-live")).to_contain_text("Stopped.", use_inner_text=True)
+    expect(live).to_contain_text("emulator backend, stopped", use_inner_text=True)
     notebook.reload()
     expect(live).to_contain_text("emulator backend, stopped", use_inner_text=True)
     expect(live.locator(".npu-card").first).to_contain_text("4.0 MiB of 32 GiB used", use_inner_text=True)

@@ -83,6 +83,6 @@ class LiveCards(ipywidgets.VBox):
 
 
 def _state(text: str) -> Html:
-    """The style sheet shows one of the three, since the kernel cannot speak while it is busy or gone."""
-    lines = {"npu-state": text, "npu-if-pressed": _STOPPING, "npu-if-disconnected": _STOPPED}
+    """The style sheet shows one of the two, since the kernel cannot speak while it is busy."""
+    lines = {"npu-state": text, "npu-if-pressed": _STOPPING}
     return join(tag("span", line, class_=f"npu-quiet {name}") for name, line in lines.items())
