@@ -37,7 +37,7 @@ _DEPEND_ON_TORCH = """backends/emulator/test_device.py backends/test_limits.py c
     diagnostics/compare diagnostics/test_profile.py patching/device_checks patching/engine"""
 _DEPEND_ON_OTHER_PACKAGES = """calllog launch/test_distributed.py porting/files porting/test_logged_calls.py
     porting/test_scanning.py test_switch.py ui"""
-_TEST_TOOLS = "coverage dill expecttest hypothesis ipykernel nbclient numba playwright pytest".split()
+_TEST_TOOLS = "coverage dill expecttest hypothesis ipykernel nbclient numba playwright pytest transformers".split()
 ENVIRONMENTS = {
     "oldest": Environment(OLDEST_TORCH, True, [*lower_bounds(), "pytest"], "test_old_torch.py", ("--backend", "cpu")),
     "lower-bounds": Environment(
