@@ -12,6 +12,12 @@ from npu_notebook.settings import Settings
 VARIABLE = "NPU_NOTEBOOK_HANDOVER"
 STARTUP_FOLDER = str(Path(__file__).parent / "launch" / "startup")
 """Holds the `sitecustomize` that starts the transfer in a child. It is on PYTHONPATH while children are armed."""
+TRIAL_VARIABLE = "NPU_NOTEBOOK_TRIAL"
+"""In a trial run: how the files are protected, or `in place`."""
+COPY_VARIABLE = "NPU_NOTEBOOK_COPY"
+"""Where the view is a copy: the folder under which it has the user's files."""
+REAL_VARIABLE = "NPU_NOTEBOOK_REAL"
+"""The folders that a trial run really writes to."""
 _VERSION = 1
 
 
@@ -61,6 +67,19 @@ def clean_environment(environment: Mapping[str, str] | None = None) -> dict[str,
         if not clean["PYTHONPATH"]:
             del clean["PYTHONPATH"]
     return clean
+
+
+def is_thrown_away(path: str = "") -> bool:
+    """Whether a file written there goes away with the view. With no path: whether there is a view."""
+    if os.environ.get(TRIAL_VARIABLE, "in place") == "in place":
+        return False
+    real = filter(None, os.environ.get(REAL_VARIABLE, "").split(os.pathsep))
+    return not (path and any(map(Path(os.path.realpath(path)).is_relative_to, real)))
+
+
+def as_record(fields: object) -> str:
+    """JSON for an ancestor, which knows the files by their real paths."""
+    return json.dumps(fields).replace(json.dumps(os.environ.get(COPY_VARIABLE, ""))[1:-1], "")
 
 
 def _other_paths(environment: Mapping[str, str]) -> list[str]:

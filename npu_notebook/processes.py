@@ -31,39 +31,6 @@ def end_group(leader: "subprocess.Popen[Any]", seconds_to_collect: float = 0) ->
             leader.wait(1)
 
 
-class Descendants:
-    """Remembers what a process has started. Once it has exited, nothing else leads to a child that left its group."""
-
-    def __init__(self, pid: int) -> None:
-        import psutil
-
-        self._leader, self._known = psutil.Process(pid), set[Any]()
-
-    def look(self) -> None:
-        import psutil
-
-        self._known = {process for process in self._known if process.is_running()}
-        with contextlib.suppress(psutil.Error):
-            self._known.update(self._leader.children(recursive=True))
-
-    def end(self) -> set[int]:
-        """Kills those that still run, with their own children, and gives their ids."""
-        import psutil
-
-        self.look()
-        ended = set()
-        for known in self._known:
-            family = [known]
-            with contextlib.suppress(psutil.Error):
-                family += known.children(recursive=True)
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    if process.status() != psutil.STATUS_ZOMBIE:
-                        process.kill()
-                        ended.add(process.pid)
-        return ended
-
-
 def end_own_group() -> None:
     """Kill this process and the rest of its group. Call it only in a process that has a session of its own."""
     _kill_group(os.getpgrp())

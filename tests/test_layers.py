@@ -9,7 +9,7 @@ ROOT = Path(__file__).parents[1]
 # Each layer may import only those after it.
 LAYERS = """
     cli ui checking switch launch diagnostics patching substitutes calllog backends porting error_search handover
-    settings catalog import_hooks cache journal state progress processes files errors
+    settings catalog import_hooks cache journal state progress redaction processes files errors
 """.split()
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path

@@ -8,6 +8,7 @@ from typing import Any
 from npu_notebook.calllog.log import Call, call_log
 from npu_notebook.calllog.sites import OUR_FOLDER, locate_in_context, stack_between, user_frame
 from npu_notebook.catalog.rules import Rule, Status
+from npu_notebook.redaction import redact, redacted_start
 
 MAX_TEXT_LENGTH = 500
 
@@ -46,10 +47,10 @@ def note_call(
             *place,
             rule.api,
             argument,
-            before[:MAX_TEXT_LENGTH],
-            after[:MAX_TEXT_LENGTH],
+            redacted_start(before, MAX_TEXT_LENGTH),
+            redacted_start(after, MAX_TEXT_LENGTH),
             status or rule.status,
-            rule.note if note is None else note,
+            rule.note if note is None else redact(note),
             context=context,
             stack=stack_between(frame, caller),
         )

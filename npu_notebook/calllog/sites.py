@@ -10,6 +10,7 @@ from typing import NamedTuple
 from npu_notebook.calllog.cells import cell_number, cell_of, leading_blanks
 from npu_notebook.calllog.log import Step
 from npu_notebook.catalog.packages import NATIVE
+from npu_notebook.redaction import redacted_start
 from npu_notebook.state import state
 
 CONTEXT_LINES = 3
@@ -44,6 +45,11 @@ def is_user_file(path: str) -> bool:
         )
     real = os.path.realpath(path)
     return not (real.startswith(_library_folders()) or {"site-packages", "dist-packages"} & {*real.split(os.sep)})
+
+
+def shown(line: str) -> str:
+    """A line of the user's, as a table or a report may have it."""
+    return redacted_start(line, MAX_SOURCE_LENGTH)
 
 
 def package_of(frame: FrameType) -> str:
@@ -90,7 +96,7 @@ def locate_in_context(frame: FrameType) -> tuple[Place, tuple[tuple[int, str], .
     """The frame's place, and the numbered lines around it."""
     cell, file, line, lines = _find(frame)
     numbers = range(max(1, line - CONTEXT_LINES), min(len(lines), line + CONTEXT_LINES) + 1)
-    context = tuple((number, lines[number - 1].rstrip()[:MAX_SOURCE_LENGTH]) for number in numbers)
+    context = tuple((number, shown(lines[number - 1].rstrip())) for number in numbers)
     return Place(cell, file, line, dict(context).get(line, "").strip()), context
 
 
@@ -113,7 +119,7 @@ def stack_between(outer: FrameType, inner: FrameType | None) -> tuple[Step, ...]
     while inner is not None and inner is not outer:
         code, line = inner.f_code, inner.f_lineno or 1
         if not code.co_filename.startswith((OUR_FOLDER, "<frozen ")):
-            source = linecache.getline(code.co_filename, line).strip()[:MAX_SOURCE_LENGTH]
+            source = shown(linecache.getline(code.co_filename, line).strip())
             steps.append(Step(code.co_filename, line, code.co_name, source))
         inner = inner.f_back
     place = locate(outer)

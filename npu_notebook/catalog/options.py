@@ -86,3 +86,13 @@ OPTIONS = (
         action=argparse.BooleanOptionalAction,
     ),
 )
+
+PROTECTION: dict[str, dict[str, Any]] = {
+    "--writable": {
+        "metavar": "DIR",
+        "action": "append",
+        "help": "in a trial run, let the program really write to this folder; can be repeated",
+    },
+    "--in-place": {"action": "store_true", "help": "in a trial run, let the program change your real files"},
+}
+"""The options of a trial run: `check`, and `run --shapes-only`."""

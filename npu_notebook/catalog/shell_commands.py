@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from npu_notebook.catalog.ignore_mark import has_ignore_mark
 from npu_notebook.errors import InputError
+from npu_notebook.redaction import redact
 
 NVIDIA_SMI_ADVICE = "On Ascend, run `npu-smi info`. Its options and its output differ."
 
@@ -58,7 +59,9 @@ class Command:
                 shlex.split(self.line, comments=True)
             return shlex.split(re.sub(r"\\\r?\n", " ", self.arguments))
         except ValueError as error:
-            raise InputError(f"This line cannot be read ({error}). Check its quotes: {self.line.strip()}") from None
+            raise InputError(
+                f"This line cannot be read ({error}). Check its quotes: {redact(self.line.strip())}"
+            ) from None
 
 
 def pip_installs(text: str, start: int = 0, end: int | None = None) -> Iterator[Command]:

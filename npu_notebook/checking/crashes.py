@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from npu_notebook.calllog.sites import MAX_SOURCE_LENGTH, is_user_file
+from npu_notebook.calllog.sites import MAX_SOURCE_LENGTH, is_user_file, shown
 from npu_notebook.checking.result import Finding, Place, Topic
 from npu_notebook.checking.running import Run
 from npu_notebook.checking.training import of_training
@@ -39,6 +39,8 @@ class _Printed(NamedTuple):
 def of_ending(run: Run, translating: bool = True) -> list[Finding]:
     """What did not happen, such as training, is a finding only where no failure explains it."""
     findings = list(_failures(run, translating))
+    if run.outcome.refused:  # which may have caused any failure that nothing else explains
+        return [finding for finding in findings if finding.fix not in (_UNKNOWN, _GAVE_UP)]
     if any(finding.severity == "blocker" for finding in findings):
         return findings
     if not run.used_npu:
@@ -56,7 +58,7 @@ def _failures(run: Run, translating: bool) -> Iterator[Finding]:
     if run.status is None:
         what = f"The program did not end within {run.bounds.timeout:g} s. Optimizer steps until then: {run.steps:,}."
         fix = "If it only needs longer, stop it early with `--steps N`, or raise `--timeout`. Otherwise it hangs here."
-        yield Finding("blocker", "run", printed.place, _source(run, printed.place), what, fix)
+        yield Finding("blocker", "run", printed.place, source_at(run, printed.place), what, fix)
     elif run.status or (_a_process_raised(run) and not run.failed_cells and not run.incidents_of("crashed")):
         finding = _explained(run, printed.place, _how_it_ended(run, printed), run.output, translating)
         yield replace(finding, topic=_topic(printed.error))
@@ -125,15 +127,15 @@ def _explained(run: Run, place: Place, what: str, text: str, translating: bool) 
         fix = _KILLED
     else:
         fix = _UNKNOWN
-    return Finding("blocker", "run", place, _source(run, place), what, fix)
+    return Finding("blocker", "run", place, source_at(run, place), what, fix)
 
 
-def _source(run: Run, place: Place) -> str:
+def source_at(run: Run, place: Place) -> str:
     if place.cell is None:
         linecache.checkcache(place.file)
-        return linecache.getline(place.file, place.line or 0).strip()[:MAX_SOURCE_LENGTH]
+        return shown(linecache.getline(place.file, place.line or 0).strip())
     lines = dict(run.program.cells or ())[place.cell].split("\n")
-    return "".join(lines[(place.line or 1) - 1 :][:1]).strip()[:MAX_SOURCE_LENGTH]
+    return shown("".join(lines[(place.line or 1) - 1 :][:1]).strip())
 
 
 def _last_traceback(run: Run) -> _Printed:

@@ -3,10 +3,8 @@
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
-from npu_notebook.checking.copying import Copy
-from npu_notebook.checking.crashes import of_ending
+from npu_notebook.checking.crashes import of_ending, source_at
 from npu_notebook.checking.result import Finding, Place
 from npu_notebook.checking.running import Run
 from npu_notebook.porting.findings import SUBSTITUTES_FOLDER
@@ -24,8 +22,7 @@ _NAMED = 3
 class Lines:
     """Pairs the port's lines with the original's. A block of changed lines counts as one line, its first."""
 
-    def __init__(self, copy: Copy, changes: Iterable[Change]) -> None:
-        self._top = str(copy.top)
+    def __init__(self, changes: Iterable[Change]) -> None:
         self._before: dict[Place, int] = {}
         self._after: dict[Place, int] = {}
         for file, cell, before, after in changes:
@@ -41,7 +38,6 @@ class Lines:
         return place._replace(line=self._before.get(place, place.line))
 
     def of_port(self, place: Place) -> Place:
-        place = place._replace(file=place.file.removeprefix(self._top))
         return place._replace(line=self._after.get(place, place.line))
 
 
@@ -50,9 +46,8 @@ def differences(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
     if failures and (second.used_npu or second.status != 0 or second.failed_cells):
         what = f"The port does not run without the transfer. {failures[0].what}"
         fix = f"Make the manual changes that `npu-notebook port` lists. {KEEP_ON}"
-        yield replace(
-            failures[0], severity="note", topic="port", place=paired.of_port(failures[0].place), what=what, fix=fix
-        )
+        place = paired.of_port(failures[0].place)
+        yield Finding("note", "port", place, source_at(first, place), what, fix, failures[0].count)
     elif translated := [call for call in second.calls if "::" not in call.api and "cuda" in call.before]:
         call = translated[0]
         place = paired.of_port(second.program.place(call.cell, call.file, call.line))

@@ -6,14 +6,16 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from npu_notebook.checking.result import Place
 from npu_notebook.errors import InputError
+from npu_notebook.launch.protection.trial import project_of
 from npu_notebook.porting import code_cells
 from npu_notebook.porting.files import documents, kernel
+from npu_notebook.redaction import redact, secrets_among
 
 # These would switch the transfer, watch the operators a second time, or check again without end.
 _OUR_MAGIC = re.compile(r"^([ \t]*)(?:\w+ *= *)?%%?npu_(?!distributed\b)\w+.*", re.MULTILINE)
@@ -23,7 +25,7 @@ _CHECKS = re.compile(r"\bnpu_notebook\.check\(")
 @dataclass(frozen=True)
 class Program:
     root: Path
-    """The folder that is scanned, and copied for the second run."""
+    """The folder that is scanned."""
     folder: Path
     """The working folder."""
     args: tuple[str, ...]
@@ -33,12 +35,17 @@ class Program:
     """Each with its number. With no `path` they are a kernel's."""
     left_out: tuple[Place, ...] = ()
     """The kernel's cells that failed, or that call `check`."""
+    replaced: Mapping[Path, bytes] | None = None
+    """Of a port: the files that it has in place of the user's."""
 
     @property
     def name(self) -> str:
         if self.module:
             return shlex.join(["-m", self.module, *self.args])
         return shlex.join([os.path.relpath(self.path, self.folder), *self.args]) if self.path else "the cells so far"
+
+    def redacted(self, text: str) -> str:
+        return redact(text, secrets_among(self.args))
 
     def arguments(self, scratch: Path, nproc: int | None) -> list[str]:
         """For Python."""
@@ -76,6 +83,8 @@ def find_program(
     if path is not None and module:
         raise InputError("Give a path or a module, not both.")
     folder, file = Path.cwd().resolve(), None if path is None else Path(path).expanduser().resolve()
+    if not (file or module):  # a cell may have changed the folder since, and will do so again
+        folder = kernel.starting_folder()
     if file and not file.is_file():
         raise InputError(f"There is no file {path}. Give the script or the notebook that starts the program.")
     program = Program(_root(folder, file, project), folder, tuple(map(str, args)), file, module)
@@ -95,5 +104,4 @@ def _root(folder: Path, file: Path | None, project: str | os.PathLike[str] | Non
         if not root.is_dir() or (file and not file.is_relative_to(root)):
             raise InputError(f"{project} is not a folder that holds the program. Give the project's top folder.")
         return root
-    is_too_wide = Path.home().resolve().is_relative_to(folder)
-    return file.parent if file and (is_too_wide or not file.is_relative_to(folder)) else folder
+    return project_of(folder, file)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 Severity = Literal["blocker", "slow", "note"]
 Topic = Literal["package", "run", "operator", "memory", "port"]
-Verdict = Literal["ready", "slow", "blocked"]
+Verdict = Literal["ready", "slow", "incomplete", "blocked"]
 PortOutcome = Literal["same", "differs", "not run"]
 COLUMNS = ("severity", "topic", "cell", "file", "line", "source", "count", "what", "fix", "also")
 _VERSION = 1
@@ -47,6 +47,8 @@ class Unchecked:
     what: str
     places: tuple[Place, ...] = ()
     operators: tuple[str, ...] = ()
+    needed: bool = False
+    """Whether it is evidence about code that ran. Without that, the verdict is `incomplete` at best."""
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
@@ -82,12 +84,18 @@ class CheckResult:
     capacity: int = 0
     output: str = ""
     """The end of what the program printed, if a run failed."""
+    changed: tuple[str, ...] = ()
+    """The files that the program would have replaced or removed."""
+    uploads: tuple[str, ...] = ()
+    """The repositories on a model hub that it would have changed."""
 
     @property
     def verdict(self) -> Verdict:
         severities = {finding.severity for finding in self.findings}
         if "blocker" in severities:
             return "blocked"
+        if any(entry.needed for entry in self.unchecked):
+            return "incomplete"
         return "slow" if "slow" in severities else "ready"
 
     @property
@@ -102,6 +110,14 @@ class CheckResult:
         rows = [{**vars(finding), **finding.place._asdict(), "also": len(finding.also)} for finding in self.findings]
         types = {"cell": "Int64", "line": "Int64", "count": "int64", "also": "int64"}
         return pandas.DataFrame(rows, columns=COLUMNS).astype(types)
+
+    def redacted(self, redact: Callable[[str], str]) -> CheckResult:
+        """Only the parent knows the secrets on the command line that it was given."""
+        findings = tuple(
+            replace(each, source=redact(each.source), what=redact(each.what), fix=redact(each.fix))
+            for each in self.findings
+        )
+        return replace(self, program=redact(self.program), findings=findings)
 
     def to_json(self) -> str:
         fields = {"version": _VERSION, "verdict": self.verdict, "needs_transfer": self.needs_transfer, **asdict(self)}

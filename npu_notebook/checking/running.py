@@ -7,8 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 from npu_notebook.calllog.log import Call, CallLog
@@ -20,14 +19,15 @@ from npu_notebook.diagnostics.memory.collecting import result_of
 from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.errors import BackendError
 from npu_notebook.handover import Handover, clean_environment
+from npu_notebook.launch.folders import HeldFolder
 from npu_notebook.launch.mailbox import Receiver
-from npu_notebook.launch.supervise import die_with_parent
-from npu_notebook.launch.tail import Tail
-from npu_notebook.processes import Descendants, end_group
+from npu_notebook.launch.protection.plan import END, Outcome
+from npu_notebook.launch.protection.trial import Protection, Trial, disk_is_full, needing_space
+from npu_notebook.launch.tail import Tail, listen
 from npu_notebook.settings import Settings
 
 _OF_BOTH_RUNS, _OF_THE_FIRST = ("calls", "profile", "progress", "failures", "incidents", "memory"), ("lines",)
-_POLL_SECONDS, _SECONDS_TO_STOP = 0.2, 10
+_POLL_SECONDS, _SECONDS_TO_STOP = 0.05, 10
 _NO_BACKEND = "npu_notebook could not start in this process: "
 
 
@@ -53,8 +53,7 @@ class Run:
     memory: MemoryResult
     lines: frozenset[Place]
     incidents: tuple[dict[str, Any], ...] = ()
-    outlived: frozenset[int] = frozenset()
-    """The ids of the processes that still ran when the program had ended, and the program's own."""
+    outcome: Outcome = field(default_factory=Outcome)
 
     def incidents_of(self, kind: str) -> list[dict[str, Any]]:
         return [incident for incident in self.incidents if incident["kind"] == kind]
@@ -62,7 +61,7 @@ class Run:
     @property
     def killed(self) -> int:
         """How many processes made CUDA calls or took steps, and then died without the program asking for it."""
-        expected = self.outlived | {incident["pid"] for incident in self.incidents_of("signalled")}
+        expected = set(self.outcome.outlived) | {incident["pid"] for incident in self.incidents_of("signalled")}
         latest = {record["pid"]: record for record in self.progress}  # after an exec, one process has two
         return sum(not record["ended"] and pid not in expected for pid, record in latest.items())
 
@@ -93,69 +92,60 @@ class Run:
 
 
 def run_once(
-    program: Program,
-    handed: tuple[Settings, bool],
-    bounds: Bounds,
-    scratch: Path,
-    on_step: Callable[[int], None],
-    moved: Callable[[str], str] = str,
+    program: Program, settings: Settings, protection: Protection, bounds: Bounds, on_step: Callable[[int], None]
 ) -> Run:
-    """`handed` is the settings, and whether the transfer is on. `moved` changes the paths in the environment."""
-    collector, log = Collector(scratch, *_OF_BOTH_RUNS, *(_OF_THE_FIRST if handed[1] else ())), CallLog()
-    environment = {
-        name: value if name == "HOME" or name.startswith("NPU_NOTEBOOK_") else moved(value)
-        for name, value in clean_environment().items()
-    }
-    environment |= Handover(*handed, (str(scratch / "calls"),), sys.prefix, required=True).variables(environment)
-    environment |= {VARIABLE: str(scratch), STEPS_VARIABLE: str(bounds.steps or ""), "PWD": str(program.folder)}
-    environment |= {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "MPLBACKEND": "agg"}
-    with (scratch / "output").open("ab") as output:
-        child = subprocess.Popen(
-            [sys.executable, *program.arguments(scratch, bounds.nproc)],
-            cwd=program.folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-            preexec_fn=_before_exec,
-        )
-    descendants = Descendants(child.pid)
+    """A port runs with no transfer."""
+    transfer = program.replaced is None
+    with contextlib.ExitStack() as made, needing_space():
+        scratch = made.enter_context(contextlib.closing(HeldFolder("check"))).path.resolve()
+        collector, log = Collector(scratch, *_OF_BOTH_RUNS, *(_OF_THE_FIRST if transfer else ())), CallLog()
+        environment = clean_environment()
+        environment |= Handover(settings, transfer, (str(scratch / "calls"),), sys.prefix, True).variables(environment)
+        environment |= {VARIABLE: str(scratch), STEPS_VARIABLE: str(bounds.steps or ""), "PWD": str(program.folder)}
+        environment |= {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "MPLBACKEND": "agg"}
+        command = [sys.executable, *program.arguments(scratch, bounds.nproc)]
+        pipe, output = os.pipe()
+        made.callback(os.close, pipe)
+        made.callback(os.close, output)
+        tail = Tail(pipe, program.redacted)
 
-    def on_poll() -> None:
-        descendants.look()
-        on_step(max((record["steps"] for record in collector.read("progress")), default=0))
+        def on_poll() -> None:
+            on_step(max((record["steps"] for record in collector.read("progress")), default=0))
 
-    try:
-        status = _wait(child, bounds.timeout, on_poll)
-    finally:
-        outlived = frozenset({child.pid, *descendants.end()})
-        end_group(child)
-    (tail := Tail(scratch / "output")).read(last=True)
-    (receiver := Receiver(str(scratch / "calls"), log))()
-    _check_backend(receiver.started, tail.text)
-    profiles, progress, failures = map(collector.read, ("profile", "progress", "failures"))
-    lines = frozenset(program.place(*line) for line in lines_run(collector))
-    memory = result_of(collector.read("memory"), log.rows())
-    recorded = (profiles, progress, failures, memory, lines, tuple(collector.read("incidents")))
-    return Run(program, bounds, status, tail.text, receiver.started, log.rows(), *recorded, outlived)
+        with Trial(
+            protection, command, program.folder, ours=[scratch], replaced=program.replaced, own_session=True
+        ) as trial:
+            keeper = trial.start(environment, stdout=output, stderr=output)
+            status = _wait(keeper, tail, bounds.timeout, on_poll)
+            tail.read(last=True)
+            outcome, text = trial.outcome(), trial.with_real_paths(tail.text)
+        if outcome.disk_full and protection.mechanism != "in place":
+            raise disk_is_full()
+        (receiver := Receiver(str(scratch / "calls"), log))()
+        _check_backend(receiver.started, text)
+        profiles, progress, failures = map(collector.read, ("profile", "progress", "failures"))
+        lines = frozenset(program.place(*line) for line in lines_run(collector))
+        memory = result_of(collector.read("memory"), log.rows())
+        recorded = (profiles, progress, failures, memory, lines, tuple(collector.read("incidents")))
+    return Run(program, bounds, status, text, receiver.started, log.rows(), *recorded, outcome)
 
 
-def _before_exec() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it for a job in the background
-    die_with_parent()
+def _wait(
+    keeper: "subprocess.Popen[bytes]", tail: Tail, timeout: float | None, on_poll: Callable[[], None]
+) -> int | None:
+    def ends_within(seconds: float | None) -> bool:
+        start = time.monotonic()
+        while keeper.poll() is None and (seconds is None or time.monotonic() - start < seconds):
+            listen([tail], _POLL_SECONDS)
+            on_poll()
+        return keeper.returncode is not None
 
-
-def _wait(child: "subprocess.Popen[bytes]", timeout: float | None, on_poll: Callable[[], None]) -> int | None:
-    start = time.monotonic()
-    while timeout is None or time.monotonic() - start < timeout:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            return child.wait(_POLL_SECONDS)
-        on_poll()
-    # An interrupt makes the program print where it was, and write its records.
-    with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-        os.killpg(child.pid, signal.SIGINT)
-        child.wait(_SECONDS_TO_STOP)
+    if ends_within(timeout):
+        return keeper.returncode
+    keeper.send_signal(signal.SIGINT)  # which makes the program print where it was, and write its records
+    if not ends_within(_SECONDS_TO_STOP):
+        keeper.send_signal(END)
+        ends_within(None)
     return None
 
 

@@ -3,7 +3,6 @@
 import math
 import os
 import shlex
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
@@ -11,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 from npu_notebook.checking import crashes, cuda_code
-from npu_notebook.checking.copying import Copy, on_ascend
 from npu_notebook.checking.differences import KEEP_ON, Lines, differences
 from npu_notebook.checking.memory import of_memory
 from npu_notebook.checking.operators import of_operators
+from npu_notebook.checking.ported import on_ascend, ported
 from npu_notebook.checking.program import Program, find_program
 from npu_notebook.checking.result import CheckResult, Finding, Place, PortOutcome, Unchecked, merged
 from npu_notebook.checking.running import Bounds, Run, run_once
-from npu_notebook.checking.unchecked import not_checked
+from npu_notebook.checking.unchecked import not_checked, refused_writes
 from npu_notebook.diagnostics.jobs.collecting import folders
 from npu_notebook.errors import InputError
+from npu_notebook.launch.protection.trial import Protection, protect
 from npu_notebook.porting import Port, port
 from npu_notebook.porting.findings import Finding as Scanned
 from npu_notebook.progress import Progress
@@ -41,10 +41,12 @@ def check(
     nproc: int | None = None,
     port: bool = True,
     project: str | os.PathLike[str] | None = None,
+    writable: Sequence[str | os.PathLike[str]] = (),
+    in_place: bool = False,
     progress: ShowProgress = lambda stage: nullcontext(),
     **options: Any,
 ) -> CheckResult:
-    """Say whether a program is ready, slow or blocked on Ascend. It runs twice: unchanged, and as a ported copy.
+    """Say whether a program is ready, slow or blocked on Ascend. It runs unchanged and ported, and changes no file.
 
     Args:
         path: A script or a notebook. If you give neither a path nor a module, the cells run so far are checked.
@@ -54,12 +56,14 @@ def check(
         timeout: Stop each run after this many seconds, and report that as a blocker.
         nproc: Start this many ranks on this machine, with torchrun.
         port: If False, run only the original program, and not its ported copy.
-        project: The folder to scan and copy. By default the working folder, or the program's if it is elsewhere.
+        project: The folder to scan and port. By default the working folder, or the program's if it is elsewhere.
+        writable: Folders that the program really writes to.
+        in_place: If True, the original program runs in your real folders, and can change any file.
         progress: Called with the name of each stage. It returns a context manager, as `progress.show_progress` does.
         **options: The keyword arguments of `enable`, such as `chip`. By default, the current settings.
 
     Returns:
-        A `CheckResult`, with `verdict`, `needs_transfer`, `frame`, `findings` and `unchecked`.
+        A `CheckResult`, with `verdict`, `needs_transfer`, `frame`, `findings`, `unchecked` and `changed`.
     """
     if folders("failures"):
         raise InputError("This program is being checked, and cannot start a check itself. Remove that call.")
@@ -69,8 +73,8 @@ def check(
     settings = settings_with(**options)
     if bounds.nproc and options.get("devices") is None:
         settings = replace(settings, devices=max(settings.devices, bounds.nproc))
-    with tempfile.TemporaryDirectory(prefix="npu_notebook-check-", ignore_cleanup_errors=True) as scratch:
-        return _Check(program, settings, bounds, Path(scratch).resolve(), progress).result(port)
+    protection = protect(program.root, writable, in_place)
+    return _Check(program, settings, bounds, protection, progress).result(port).redacted(program.redacted)
 
 
 def _bounds(steps: int | None, timeout: float | None, nproc: int | None) -> Bounds:
@@ -86,38 +90,38 @@ class _Check:
     program: Program
     settings: Settings
     bounds: Bounds
-    scratch: Path
+    protection: Protection
     progress: ShowProgress
 
     def result(self, with_port: bool) -> CheckResult:
-        plans, copy = self._plans(), Copy(self.program, self.scratch / "copy")
-        ported, not_run = None, "It was skipped, because of `--no-port`."
-        if with_port:
-            try:
-                ported = copy.make(plans)  # before the first run changes any file
-            except InputError as error:
-                not_run = str(error)
-        first = self._run("Running under the transfer", self.program, True)
+        plans, second = self._plans(), None
+        if with_port and self.protection.mechanism == "in place":  # before the original changes any file
+            second = self._run_port(plans)
+        first = self._run("Running under the transfer", self.program, self.protection)
         scan = [finding for plan in plans for finding in plan.findings]
         endings = list(crashes.of_ending(first))
         failed = first if any(each.severity == "blocker" for each in endings) else None
+        refused, not_run = first.outcome.refused, "It was skipped, because of `--no-port`."
         of_port: list[Finding] = []
         outcome: PortOutcome = "not run"
-        if ported and failed:
+        if refused and first.cut_short:
+            failed = first
+        if with_port and failed:
             not_run = "The original must first run to its end on the NPU."
-        elif ported:
-            second = self._run("Running a ported copy, with no transfer", ported, False, copy.moved)
-            paired = Lines(copy, [change for plan in plans for change in plan.changes])
+        elif with_port:
+            second = second or self._run_port(plans)
+            paired = Lines([change for plan in plans for change in plan.changes])
             of_port = list(differences(first, second, paired))
             outcome, failed = "differs" if of_port else "same", second if second.status != 0 else None
-            if of_port and "FileNotFoundError" in of_port[0].what:
-                not_run = f"{of_port[0].what.partition('. ')[2]}. Name a folder that holds that file, with `--project`."
+            if second.outcome.refused and (of_port or failed):
+                refused, not_run = [*refused, *second.outcome.refused], "One of its writes was refused."
                 outcome, of_port = "not run", []
             of_port = [*self._left_by_the_port(first), *of_port] if of_port else []
         emulated, usage = first.started.get("emulated", self.settings.backend != "ascend"), first.memory.fullest
         unchecked = list(not_checked(first, scan, emulated, self.settings.shapes_only))
         if outcome == "not run":
             unchecked.insert(0, Unchecked("port", f"The port was not tried. {not_run}"))
+        unchecked[:0] = refused_writes(refused)
         return CheckResult(
             self.program.name,
             tuple(merged([*of_port, *_findings(first, scan, endings), *self._changed_arguments(outcome)])),
@@ -130,7 +134,9 @@ class _Check:
             operators=sum(row["count"] for row in first.rows),
             peak=first.memory.peak,
             capacity=usage.capacity if usage else 0,
-            output="\n".join(failed.output.splitlines()[-_OUTPUT_LINES:]).replace(str(copy.top), "") if failed else "",
+            output="\n".join(failed.output.splitlines()[-_OUTPUT_LINES:]) if failed else "",
+            changed=tuple(_from(self.program.folder, path) for path in first.outcome.changed),
+            uploads=tuple(dict.fromkeys(each["repository"] for each in first.incidents_of("not_uploaded"))),
         )
 
     def _plans(self, calls: Sequence[Any] = ()) -> list[Port]:
@@ -143,15 +149,18 @@ class _Check:
             plans.append(port(chip=chip, calls=calls))
         return plans
 
-    def _run(self, stage: str, program: Program, transfer: bool, moved: Callable[[str], str] = str) -> Run:
-        scratch = self.scratch / ("original" if transfer else "port")
+    def _run_port(self, plans: list[Port]) -> Run:
+        stage = "Running a ported copy, with no transfer"
+        return self._run(stage, ported(self.program, plans), self.protection.with_a_view())
+
+    def _run(self, stage: str, program: Program, protection: Protection) -> Run:
         with self.progress(stage) as shown:
 
             def on_step(steps: int) -> None:
                 if shown:
                     shown.update(steps, self.bounds.steps)
 
-            return run_once(program, (self.settings, transfer), self.bounds, scratch, on_step, moved)
+            return run_once(program, self.settings, protection, self.bounds, on_step)
 
     def _left_by_the_port(self, first: Run) -> Iterator[Finding]:
         """The calls that the transfer translated and the port does not change: the likely causes of a difference."""
@@ -173,6 +182,10 @@ class _Check:
                 what,
                 f"Run the ported program with these arguments: `{shlex.join(changed)}`.",
             )
+
+
+def _from(folder: Path, path: str) -> str:
+    return path.removeprefix(os.path.join(folder, ""))
 
 
 def _findings(run: Run, scan: list[Scanned], endings: list[Finding]) -> list[Finding]:

@@ -6,6 +6,7 @@ from npu_notebook.catalog.operators import limits
 from npu_notebook.checking.cuda_code import is_python, place_of
 from npu_notebook.checking.result import Place, Unchecked
 from npu_notebook.checking.running import Run
+from npu_notebook.launch.protection.trial import about_refused
 from npu_notebook.porting.findings import UNREADABLE
 from npu_notebook.porting.findings import Finding as Scanned
 
@@ -56,6 +57,12 @@ def not_checked(run: Run, scan: Sequence[Scanned], emulated: bool, shapes_only: 
     else:
         yield Unchecked("speed", "Nothing was timed. Only known slow paths are found.")
         yield Unchecked("numerics", "Results were not compared with the CPU's. Use `run --compare FILE`.")
+
+
+def refused_writes(paths: Sequence[str]) -> Iterator[Unchecked]:
+    if paths:
+        places = tuple(Place(file=path) for path in dict.fromkeys(paths))
+        yield Unchecked("writes", about_refused(paths), places=places, needed=True)
 
 
 def _without_a_source(run: Run) -> tuple[str, ...]:

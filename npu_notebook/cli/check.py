@@ -1,7 +1,7 @@
 """Say whether a program is ready, slow or blocked on Ascend.
 
-The program runs twice: first unchanged under the transfer, and then as a ported copy in a temporary folder.
-Put the options before the program. The exit status is 1 if the program is blocked.
+The program runs twice: first unchanged under the transfer, and then as a ported copy. Neither run changes your files.
+Put the options before the program. The exit status is 1 if the verdict is blocked or incomplete.
 
 npu-notebook check --steps 3 train.py --batch-size 8
 npu-notebook check --shapes-only --nproc 8 --report check.html -m package.train
@@ -49,4 +49,4 @@ def run(args: argparse.Namespace) -> int:
         print(view.text())
     for path in saved:
         print(f"npu-notebook: the report is in {path}", file=sys.stderr)
-    return int(view.verdict in ("blocked", args.fail_on))
+    return int(view.verdict in ("blocked", "incomplete", args.fail_on))

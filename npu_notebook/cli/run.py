@@ -19,15 +19,16 @@ from pathlib import Path
 from typing import Any
 
 from npu_notebook.calllog.log import call_log
-from npu_notebook.catalog.options import MAX_DEVICES
+from npu_notebook.catalog.options import MAX_DEVICES, PROTECTION
 from npu_notebook.cli._options import add_options, settings_from
-from npu_notebook.diagnostics.jobs.collecting import collecting
+from npu_notebook.diagnostics.jobs.collecting import VARIABLE, collecting
 from npu_notebook.diagnostics.memory.collecting import from_children
 from npu_notebook.errors import InputError
-from npu_notebook.handover import inherited
+from npu_notebook.handover import TRIAL_VARIABLE, inherited
 from npu_notebook.journal import Journal
 from npu_notebook.launch import children
 from npu_notebook.launch.current_rank import current_rank
+from npu_notebook.launch.protection.trial import Protection, Trial, about_refused, disk_is_full, project_of, protect
 from npu_notebook.launch.supervise import die_by, python_command, supervised
 from npu_notebook.settings import Settings
 from npu_notebook.ui import formats
@@ -36,7 +37,7 @@ from npu_notebook.ui.calls.view import CallsView
 from npu_notebook.ui.jobs.reports import VIEWS, report_of
 from npu_notebook.ui.markup import printable
 from npu_notebook.ui.memory.report import report_of_job
-from npu_notebook.ui.parts import place
+from npu_notebook.ui.parts import place, short_path
 
 _NAMED_ROWS = 5
 
@@ -65,6 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="compare each operator with the CPU, and save the result as .html, .json or .csv; not with --profile",
     )
+    for name, details in PROTECTION.items():
+        parser.add_argument(name, **details)
     parser.add_argument("--quiet", action="store_true", help="do not print the summary at the end")
     parser.add_argument(
         "-m",
@@ -80,7 +83,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings, report, memory_report = _settings(args), _output(args.report), _output(args.memory_report)
     watched = {kind: path for kind in VIEWS if (path := _output(getattr(args, kind)))}
-    journal = Journal()
+    protection, journal = _protection(args, settings), Journal()
     try:
         with _command(args) as command:
             if parent := inherited():
@@ -89,7 +92,10 @@ def run(args: argparse.Namespace) -> int:
             with contextlib.ExitStack() as asking, contextlib.ExitStack() as job:
                 memory = asking.enter_context(from_children()) if memory_report else None
                 collectors = {kind: asking.enter_context(collecting(kind)) for kind in watched}
-                status = job.enter_context(supervised(command))
+                if protection:
+                    status = _in_a_trial(protection, command, asking, job)
+                else:
+                    status = job.enter_context(supervised(command))
                 records = {kind: collector.read(kind) for kind, collector in collectors.items()}
                 asking.close()
                 calls = call_log().rows()
@@ -102,6 +108,36 @@ def run(args: argparse.Namespace) -> int:
     finally:
         journal.undo()
     return status if status >= 0 else die_by(-status)
+
+
+def _protection(args: argparse.Namespace, settings: Settings) -> Protection | None:
+    """With shapes only, the program's results are made up. Under `check`, it is in a view already."""
+    if not settings.shapes_only or TRIAL_VARIABLE in os.environ:
+        return None
+    script = next((Path(word).resolve() for word in args.program[:2] if os.path.isfile(word)), None)
+    return protect(project_of(Path.cwd().resolve(), script), args.writable or (), args.in_place)
+
+
+def _in_a_trial(
+    protection: Protection, command: list[str], asking: contextlib.ExitStack, job: contextlib.ExitStack
+) -> int:
+    uploads = asking.enter_context(collecting("incidents"))
+    ours = [*os.environ[VARIABLE].split(os.pathsep), *children.mailboxes()]
+    with Trial(protection, command, Path.cwd().resolve(), ours=ours) as trial:
+        os.set_inheritable(trial.channel, True)
+        status = job.enter_context(supervised(trial.command, os.environ | trial.variables))
+        outcome = trial.outcome()
+    lines = [str(disk_is_full())] if outcome.disk_full else []
+    if outcome.refused:
+        lines.append(about_refused(outcome.refused))
+    if protection.mechanism != "in place":
+        lines.append("with shapes only, all that the program wrote was thrown away")
+    lines += [f"  not replaced or removed: {short_path(path)}" for path in outcome.changed[:_NAMED_ROWS]]
+    if len(outcome.changed) > _NAMED_ROWS:
+        lines.append(f"  and {len(outcome.changed) - _NAMED_ROWS:,} more")
+    repositories = {each["repository"] for each in uploads.read("incidents") if each["kind"] == "not_uploaded"}
+    _say([*lines, *(f"nothing was uploaded to {name}" for name in sorted(repositories))])
+    return status
 
 
 def _output(path: str | None) -> str | None:

@@ -3,6 +3,8 @@
 import re
 from functools import cached_property
 
+from npu_notebook.redaction import redact
+
 FILLER = b" \t\r\n'\"`\\|"
 """What wrapping, quoting and boxes put into a message. Matching looks past it."""
 
@@ -78,9 +80,12 @@ class Passage:
         """The lines that hold this stretch, shortened around it."""
         first = self._line_start(start)
         last = end + len(self.text[end : end + _LINE_REACH].partition(b"\n")[0])
-        left, right = max(first, start - 160), min(last, end + 160)
-        quoted = " ".join(self.text[left:right].decode("utf-8", "ignore").split())
-        return "…" * (left > first) + "".join(filter(str.isprintable, quoted)) + "…" * (right < last)
+        # Masked before it is cut, or the cut could part a secret from its name.
+        text = redact(self.text[first:last].decode("utf-8", "ignore"))
+        at = len(redact(self.text[first:start].decode("utf-8", "ignore")))
+        left, right = max(0, at - 160), at + end - start + 160
+        quoted = " ".join(text[left:right].split())
+        return "…" * (left > 0) + "".join(filter(str.isprintable, quoted)) + "…" * (right < len(text))
 
     def _line_start(self, offset: int) -> int:
         reach = max(0, offset - _LINE_REACH)

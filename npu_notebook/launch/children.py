@@ -55,6 +55,11 @@ def arm(journal: Journal, settings: Settings, transfer: bool = True, required: b
     return receiver
 
 
+def mailboxes() -> tuple[str, ...]:
+    """The folders to which a child reports."""
+    return _family.mailboxes
+
+
 def join(handover: Handover) -> Sender:
     """In a child: report to the ancestors for good. Its own children are armed by its own `enable`."""
     _disarm_environment()

@@ -7,6 +7,10 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from npu_notebook.handover import is_thrown_away
+
+SHORT_FOLDER = "/tmp"
+"""For what needs a short name, whatever TMPDIR is."""
 _PREFIX = "npu_notebook-"
 _MARK = ".locked-while-in-use"
 
@@ -25,7 +29,7 @@ class HeldFolder:
             (self.path / _MARK).touch()
 
     def close(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        _remove(self.path)
         lock, self._lock = self._lock, None
         if lock is not None:
             os.close(lock)
@@ -33,12 +37,26 @@ class HeldFolder:
 
 def clear_abandoned() -> None:
     """Remove this user's folders whose process has gone."""
+    if is_thrown_away():  # through an overlay, every folder seems unlocked
+        return
     with contextlib.suppress(OSError):  # there may be no temporary folder
-        for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
+        places = {tempfile.gettempdir(), SHORT_FOLDER}
+        for folder in [folder for place in places for folder in Path(place).glob(f"{_PREFIX}*")]:
             with contextlib.suppress(OSError):  # it is in use, or another start has just cleared it
                 if folder.lstat().st_uid == os.getuid() and (folder / _MARK).exists():
                     os.close(_lock(folder))
-                    shutil.rmtree(folder)
+                    _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    """Also where a program, or an overlay, has made a folder that its owner may not change."""
+    shutil.rmtree(folder, ignore_errors=True)
+    for inside, folders, _ in os.walk(folder):
+        for path in (os.path.join(inside, name) for name in folders):
+            with contextlib.suppress(OSError):
+                if not os.path.islink(path):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def _lock(folder: Path) -> int:

@@ -19,6 +19,7 @@ from types import FrameType
 from typing import Any
 
 from npu_notebook.calllog.log import Call, CallLog, Step
+from npu_notebook.handover import as_record
 
 _BLOCK_BYTES = 1 << 16
 _BLOCK_COUNTS = _BLOCK_BYTES // 8
@@ -42,7 +43,7 @@ class Sender:
                 block[slot] += 1
 
     def post(self, **news: Any) -> None:
-        line = json.dumps({**news, "rank": self._rank()}) + "\n"
+        line = as_record({**news, "rank": self._rank()}) + "\n"
         for stem in list(self._stems):
             with self._giving_up_on(stem), stem.with_suffix(".rows").open("a", encoding="ascii") as file:
                 file.write(line)

@@ -6,9 +6,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from npu_notebook.calllog.sites import MAX_SOURCE_LENGTH, Place, is_user_file, locate
+from npu_notebook.calllog.sites import Place, is_user_file, locate, shown
 from npu_notebook.diagnostics.jobs import incidents
 from npu_notebook.diagnostics.jobs.collecting import folders, new_name, post
+from npu_notebook.redaction import redact
 
 
 def main(cells: list[str]) -> int:
@@ -39,8 +40,8 @@ def _report(error: BaseException, number: int) -> None:
         if is_user_file(frame.f_code.co_filename):
             left_at = locate(frame)  # a frame may have gone on since, into a `finally`
             place = left_at._replace(line=left_at.line + line - frame.f_lineno)
-    summary = f"{type(error).__name__}: {error}".partition("\n")[0][:MAX_SOURCE_LENGTH]
-    text = "".join(traceback.format_exception(error))
+    summary = shown(f"{type(error).__name__}: {error}".partition("\n")[0])
+    text = redact("".join(traceback.format_exception(error)))
     fields = {"cell": place.cell, "file": place.file, "line": place.line, "error": summary, "text": text}
     post(folders("failures"), new_name(), fields)
 

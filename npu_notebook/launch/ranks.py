@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from npu_notebook.catalog.options import MAX_DEVICES
@@ -17,7 +18,7 @@ from npu_notebook.launch.folders import HeldFolder, clear_abandoned
 from npu_notebook.launch.interrupts import held_interrupts
 from npu_notebook.launch.job import Ending, JobFolder
 from npu_notebook.launch.shipping import receive_value
-from npu_notebook.launch.tail import Tail
+from npu_notebook.launch.tail import Tail, listen
 from npu_notebook.processes import end_group
 from npu_notebook.state import state
 
@@ -56,10 +57,10 @@ def run_on_ranks(cell: Cell, namespace: dict[str, Any], count: int, timeout: flo
     """No process that it started outlives the call, however the call ends."""
     _check(count, timeout)
     clear_abandoned()
-    with contextlib.closing(HeldFolder("ranks")) as held:
+    with contextlib.closing(HeldFolder("ranks")) as held, contextlib.ExitStack() as pipes:
         folder = JobFolder(held.path)
         write_job(folder.job, cell, namespace)
-        watch = _Watch(folder, count, show)
+        watch = _Watch(folder, [Tail(_named_pipe(folder.output(rank), pipes)) for rank in range(count)], show)
         with held_interrupts() as interrupts:
             with _launcher(folder, count) as launcher:
                 cut_short = watch.until_the_end(launcher, timeout, interrupts)
@@ -90,6 +91,13 @@ def _check(count: int, timeout: float | None) -> None:
         )
 
 
+def _named_pipe(path: Path, pipes: contextlib.ExitStack) -> int:
+    os.mkfifo(path)
+    pipe = os.open(path, os.O_RDWR)
+    pipes.callback(os.close, pipe)
+    return pipe
+
+
 def _has_lost_a_rank(launcher: subprocess.Popen[bytes], count: int) -> bool:
     """Whether a rank's process has gone. The launcher then gives its exit status and ends, however late."""
     import psutil
@@ -101,10 +109,10 @@ def _has_lost_a_rank(launcher: subprocess.Popen[bytes], count: int) -> bool:
 
 
 class _Watch:
-    def __init__(self, folder: JobFolder, count: int, show: Progress) -> None:
+    def __init__(self, folder: JobFolder, tails: list[Tail], show: Progress) -> None:
         self.endings: dict[int, Ending] = {}
         self._folder = folder
-        self._tails = [Tail(folder.output(rank)) for rank in range(count)]
+        self._tails = tails
         self._show = show
 
     def until_the_end(self, launcher: subprocess.Popen[bytes], timeout: float | None, interrupts: list[int]) -> str:
@@ -119,7 +127,7 @@ class _Watch:
                     break
             elif timeout is not None and now - start > timeout:
                 return "timeout"
-            time.sleep(_POLL_SECONDS)
+            listen(self._tails, _POLL_SECONDS)
         return ""
 
     def _patience(self) -> float | None:

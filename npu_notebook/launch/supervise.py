@@ -12,10 +12,10 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NoReturn
 
-_FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
 _PR_SET_PDEATHSIG = 1
 
 
@@ -28,13 +28,13 @@ def python_command(arguments: Sequence[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def supervised(command: Sequence[str]) -> Iterator[int]:
+def supervised(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Iterator[int]:
     """Run the command to its end, and give its status: negative for a signal.
 
     Inside the block, signals that were meant for the program still do not stop this process.
     """
     # A signal that is ignored, as under nohup, must stay so for the child.
-    signals = [number for number in _FORWARDED if signal.getsignal(number) is not signal.SIG_IGN]
+    signals = [number for number in FORWARDED if signal.getsignal(number) is not signal.SIG_IGN]
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
 
     def before_exec() -> None:
@@ -44,7 +44,7 @@ def supervised(command: Sequence[str]) -> Iterator[int]:
     with contextlib.ExitStack() as stack:
         try:
             sent_to_group = stack.enter_context(_witness())
-            child = subprocess.Popen(command, close_fds=False, preexec_fn=before_exec)
+            child = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=before_exec)
 
             waiting: list[int] = []
             asking = threading.Lock()

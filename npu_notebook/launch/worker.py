@@ -15,6 +15,7 @@ from npu_notebook.diagnostics.jobs.reporting import reported
 from npu_notebook.launch.cell import read_job
 from npu_notebook.launch.job import LOST_PEER, Ending, JobFolder
 from npu_notebook.launch.shipping import definitions, send_value
+from npu_notebook.redaction import redact
 from npu_notebook.state import state
 
 
@@ -76,4 +77,4 @@ def _failure(error: BaseException) -> Ending:
     for name, cell in elsewhere.items():
         text = text.replace(f'File "{name}"', f"Cell In[{cell.number}]")
     line = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
-    return Ending("failed", line, text, lost_peer=bool(LOST_PEER.search(str(error))))
+    return Ending("failed", redact(line), redact(text), lost_peer=bool(LOST_PEER.search(str(error))))

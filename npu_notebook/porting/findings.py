@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from npu_notebook.catalog.rules import Status
 from npu_notebook.porting.edits import Edit
+from npu_notebook.redaction import redact, redacted_start
 
 if TYPE_CHECKING:
     import pandas
@@ -50,11 +51,11 @@ class Finding:
 
 
 def unreadable(file: str, reason: str, line: int | None = None) -> Finding:
-    return Finding(file, None, line, "", UNREADABLE, "unsupported", note=reason)
+    return Finding(file, None, line, "", UNREADABLE, "unsupported", note=redact(reason))
 
 
 def excerpt(line: str) -> str:
-    return line[: 2 * MAX_SOURCE_CHARACTERS].strip()[:MAX_SOURCE_CHARACTERS]
+    return redacted_start(line.strip(), MAX_SOURCE_CHARACTERS)
 
 
 def to_frame(findings: Iterable[Finding], not_read: Mapping[str, int]) -> pandas.DataFrame:

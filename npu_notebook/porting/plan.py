@@ -80,12 +80,7 @@ class Port:
 
     def save(self, out: str | os.PathLike[str] | None = None) -> Port:
         """Write copies of everything under `out`, or else edit in place."""
-        edited = {
-            analysis.name: render(analysis, accepted).data
-            for analysis in self.analyses
-            if analysis.document and ((accepted := self._accepted(analysis)) or not self.paths)
-        }
-        marks = []
+        edited, marks = self._edited(), []
         if out is None:
             writes = list(self._in_place(edited))
             folder = root = Path(copying.common_root(self.paths))
@@ -105,6 +100,23 @@ class Port:
         writes += added.values()
         write_all([*kept, *marks, *writes])
         return replace(self, written=tuple(each.target for each in writes), kept=tuple(each.target for each in kept))
+
+    def files(self, beside_cells: Path) -> dict[Path, bytes]:
+        """What an edit in place would write, by real path. The cells' substitutes go into `beside_cells`."""
+        if self.paths:
+            root = Path(copying.common_root(self.paths))
+            edited, added = self._edited(), self._substitutes(root, root)
+        else:
+            edited, added = {}, self._substitutes(Path.cwd(), beside_cells)
+        files = edited | {str(target): write.data or b"" for target, write in added.items()}
+        return {Path(os.path.realpath(name)): data for name, data in files.items()}
+
+    def _edited(self) -> dict[str, bytes]:
+        return {
+            analysis.name: render(analysis, accepted).data
+            for analysis in self.analyses
+            if analysis.document and ((accepted := self._accepted(analysis)) or not self.paths)
+        }
 
     def _accepted(self, analysis: Analysis) -> list[Finding]:
         return [finding for finding in analysis.findings if finding.edits and finding not in self.skipped]

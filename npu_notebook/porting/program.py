@@ -18,6 +18,7 @@ from npu_notebook.porting.parsing.index import Index, last_name
 from npu_notebook.porting.parsing.names import Names, bound_name
 from npu_notebook.porting.parsing.syntax import Code
 from npu_notebook.porting.parsing.torch_uses import TorchUses
+from npu_notebook.redaction import redact
 
 if TYPE_CHECKING:
     from npu_notebook.porting.project import Project
@@ -181,7 +182,7 @@ class Program(Index):
             status=status,
             before=excerpt(text if before is None else before),
             after=excerpt(after),
-            note=note,
+            note=redact(note),
             action=action or ("rewrite" if edits else "review"),
             edits=tuple(edits),
             needs=tuple(needs),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from npu_notebook.redaction import redact
 from npu_notebook.ui.markup import Html, join, printable, tag
 from npu_notebook.ui.parts import LEFT, Tone, source_line
 from npu_notebook.ui.wrapping import Breakable
@@ -24,7 +25,7 @@ class Note:
 
 
 def numbered(source: str) -> list[tuple[int, str]]:
-    return list(enumerate(source.rstrip("\n").split("\n"), 1))
+    return list(enumerate(redact(source).rstrip("\n").split("\n"), 1))
 
 
 def source_html(lines: Lines, notes: Mapping[int, Sequence[Note]]) -> Html:

@@ -1,8 +1,6 @@
 """Programs that exit with status 0, and still have not shown that they run on the NPU."""
 
 import importlib.util
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,13 +9,12 @@ import pytest
 
 from npu_notebook import InputError, check
 from npu_notebook.calllog.sites import user_frame
-from npu_notebook.checking.copying import Copy
 from npu_notebook.checking.crashes import of_ending
 from npu_notebook.checking.program import Program
 from npu_notebook.checking.running import Bounds, Run
 from npu_notebook.checking.unchecked import not_checked
 from npu_notebook.diagnostics.jobs.optimizer_steps import SPARE_CPU_STEPS, Steps
-from npu_notebook.processes import Descendants
+from npu_notebook.launch.protection.plan import Outcome
 from npu_notebook.ui.check import reports
 
 HERE = {"cell": None, "file": "job.py", "line": 1, "source": ""}
@@ -33,7 +30,21 @@ def run_of(*records, steps=None, cells=None, outlived=()):
     program = Program(Path("/project"), Path("/project"), (), cells=cells)
     memory = SimpleNamespace(usages=[object()], fits=True)
     progress, incidents = [each for each in records if "kind" not in each], [each for each in records if "kind" in each]
-    return Run(program, Bounds(steps), 0, "", {}, [], [], progress, [], memory, frozenset(), incidents, set(outlived))
+    return Run(
+        program,
+        Bounds(steps),
+        0,
+        "",
+        {},
+        [],
+        [],
+        progress,
+        [],
+        memory,
+        frozenset(),
+        incidents,
+        Outcome(outlived=outlived),
+    )
 
 
 @pytest.mark.parametrize(
@@ -80,38 +91,6 @@ def test_only_training_on_the_npu_uses_up_the_steps(is_cpu, backward, taken):
         count += 1
         steps.count(optimizer)
     assert count == taken
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"),
-    [
-        ("--out={root}/a", "--out={copy}/a"),
-        ("/usr/bin:{root}:{root}/b/", "/usr/bin:{copy}:{copy}/b/"),
-        ("sqlite:///{root}/a.db", "sqlite:///{copy}/a.db"),
-        ("{link}/out", "{copy}/out"),
-        ("{root}2/out", "{root}2/out"),
-        ("{root}/.venv/bin", "{root}/.venv/bin"),
-    ],
-    ids=["option", "list", "URL", "link", "neighbour", "environment"],
-)
-def test_paths_into_the_project_lead_into_the_copy(project, text, expected):
-    project.write(".venv/pyvenv.cfg", "")
-    root = project.folder
-    (link := root.with_name("link")).symlink_to(root)
-    copy = Copy(Program(root, root, ()), Path("/top"))
-    names = {"root": root, "copy": copy.inside(root), "link": link}
-    assert copy.moved(text.format(**names)) == expected.format(**names)
-
-
-def test_a_child_in_its_own_session_is_ended_after_its_parent_has_gone():
-    code = "import subprocess; subprocess.Popen(['sleep', '60'], start_new_session=True); print(flush=True); input()"
-    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as leader:
-        leader.stdout.readline()
-        (descendants := Descendants(leader.pid)).look()
-        leader.kill()
-        leader.wait()
-        assert len(descendants.end()) == 1
-        assert leader.communicate(timeout=30)[0] == b""  # the pipe closes only when the child is gone too
 
 
 def test_a_missing_folder_is_reported_with_the_name_that_was_given(project):

@@ -13,7 +13,7 @@ def first(result):
     return finding.severity, finding.topic, Path(finding.place.file).name, finding.source
 
 
-def test_the_clean_project_is_ready_and_its_port_writes_only_in_the_copy(project):
+def test_the_clean_project_is_ready_and_no_run_leaves_a_file(project):
     project.gpt()
     result = check("train.py")
     assert result.verdict == "ready"
@@ -21,7 +21,7 @@ def test_the_clean_project_is_ready_and_its_port_writes_only_in_the_copy(project
     assert result.needs_transfer is False
     assert {entry.name for entry in result.unchecked} >= {"speed", "numerics"}
     assert "lines" not in {entry.name for entry in result.unchecked}
-    assert len((project.folder / "loss.txt").read_text().splitlines()) == 1
+    assert not (project.folder / "loss.txt").exists()
     assert list((project.folder.parent / "scratch").glob("npu_notebook*")) == []
 
 

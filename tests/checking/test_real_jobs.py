@@ -151,7 +151,7 @@ def test_an_interrupt_leaves_no_process_and_no_copy(project, number):
     """,
     )
     checking = subprocess.Popen(
-        [sys.executable, "-m", "npu_notebook", "check", "job.py"],
+        [sys.executable, "-m", "npu_notebook", "check", "--writable", ".", "job.py"],
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not (project.folder / "started").exists():

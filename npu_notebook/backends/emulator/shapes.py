@@ -24,10 +24,26 @@ def is_unknown(value: Any) -> bool:
     return any(runtime.native.npu_values_of(ctypes.c_void_p(storage._cdata)) for storage in _storages(value))
 
 
+def unknown_bytes(value: Any) -> int:
+    return sum(storage.nbytes() for storage in _storages(value) if is_unknown(storage))
+
+
 def mark_unknown(value: Any, filled: bool = False) -> None:
     """`filled` says that it holds placeholders, on which operators may run."""
     for storage in _storages(value):
         runtime.native.npu_mark_values(ctypes.c_void_p(storage._cdata), _PLACEHOLDERS if filled else _UNFILLED)
+
+
+def keep_values(tensor: torch.Tensor) -> None:
+    """Whatever operators write to it from now on, `put_values_back` can undo."""
+    for storage in _storages(tensor):
+        runtime.native.npu_keep_values(ctypes.c_void_p(storage._cdata))
+
+
+def put_values_back(tensor: torch.Tensor | None = None) -> None:
+    """With no tensor, of all that are kept. They are then no longer kept."""
+    for address in [None] if tensor is None else [storage._cdata for storage in _storages(tensor)]:
+        runtime.native.npu_put_values_back(ctypes.c_void_p(address))
 
 
 def any_unknown() -> bool:

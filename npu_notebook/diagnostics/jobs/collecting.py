@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from npu_notebook.files import write_atomically
+from npu_notebook.handover import as_record
 from npu_notebook.journal import Journal
 
 VARIABLE = "NPU_NOTEBOOK_RECORDS"
@@ -60,7 +61,7 @@ def new_name() -> str:
 
 def post(places: list[Path], name: str, record: Mapping[str, Any]) -> None:
     """Replaces the record of that name."""
-    data = json.dumps({"version": _VERSION, **record}).encode()
+    data = as_record({"version": _VERSION, **record}).encode()
     for folder in places:
         with contextlib.suppress(OSError):  # that ancestor has stopped collecting
             write_atomically(folder / f"{name}.json", data)

@@ -2,13 +2,15 @@
 
 import functools
 import os
+import sys
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 from npu_notebook.calllog.cells import cell_number
-from npu_notebook.calllog.sites import is_user_file, locate
+from npu_notebook.calllog.sites import is_user_file, locate, user_frame
 from npu_notebook.diagnostics.jobs.collecting import folders, new_name, post
+from npu_notebook.redaction import redacted_start
 
 _MAX_ERRORS, _MAX_TEXT = 100, 4000
 _seen: set[str] = set()
@@ -46,6 +48,12 @@ def crashed(error: BaseException | None) -> None:
             report("crashed", cell=None, file=os.path.abspath(users[-1][0]), line=users[-1][1], text=_text_of(error))
 
 
+def not_uploaded(method: str, repository: str) -> None:
+    frame = user_frame(sys._getframe())
+    place = locate(frame)._asdict() if frame else {"cell": None, "file": "", "line": None}
+    report("not_uploaded", **place, repository=repository)
+
+
 def _reporting(kill: Callable[[int, int], None]) -> Callable[[int, int], None]:
     """A process that the program ends on purpose, as a pool ends its workers, has not failed."""
 
@@ -61,4 +69,4 @@ def _reporting(kill: Callable[[int, int], None]) -> Callable[[int, int], None]:
 def _text_of(error: BaseException) -> str:
     if isinstance(error, SyntaxError):  # whose usual form begins with its place
         return f"{type(error).__name__}: {error.msg}"
-    return "".join(traceback.format_exception_only(error))[:_MAX_TEXT]
+    return redacted_start("".join(traceback.format_exception_only(error)), _MAX_TEXT)

@@ -12,6 +12,7 @@ from npu_notebook.calllog.cells import cell_of
 from npu_notebook.calllog.sites import is_user_file
 from npu_notebook.diagnostics.jobs import incidents
 from npu_notebook.diagnostics.jobs.collecting import Collector, folders, new_name
+from npu_notebook.handover import as_record
 
 _TOOL = 4  # sys.monitoring gives this number to no kind of tool
 
@@ -44,7 +45,7 @@ class _Lines:
             place = (cell.number, "", line + cell.offset) if cell else (None, os.path.abspath(filename), line)
             for file in self._files:
                 try:
-                    os.write(file, json.dumps(place).encode() + b"\n")
+                    os.write(file, as_record(place).encode() + b"\n")
                 except OSError:  # the line is then listed as one that never ran
                     continue
 

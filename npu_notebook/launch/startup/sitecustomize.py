@@ -104,6 +104,13 @@ def _report_a_crash() -> None:
             incidents.crashed(sys.last_value)
 
 
+def _publish_nothing() -> None:
+    """Also in a process that never imports torch, such as one that only uploads."""
+    incidents = _ours("diagnostics.jobs.incidents")
+    if incidents:
+        _ours("patching.host.publishing").install(_ours("journal").Journal(), incidents.not_uploaded)
+
+
 def _run_the_sitecustomize_that_this_one_hides() -> None:
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     this = sys.modules.pop("sitecustomize")
@@ -122,6 +129,8 @@ if __name__ == "sitecustomize":
         _run_the_sitecustomize_that_this_one_hides()
     finally:
         if os.environ.get("NPU_NOTEBOOK_HANDOVER") and sys.version_info[:2] >= (3, 10):
+            if os.environ.get("NPU_NOTEBOOK_TRIAL"):
+                _publish_nothing()
             sys.meta_path.insert(0, _finder)
             if os.environ.get("NPU_NOTEBOOK_RECORDS"):
                 __import__("atexit").register(_report_a_crash)

@@ -1,9 +1,11 @@
 """Shapes only: switches it on, and keeps values that were never computed from passing for results."""
 
 import gc
+import os
 
 from npu_notebook.backends.protocol import Backend
 from npu_notebook.errors import InputError
+from npu_notebook.handover import TRIAL_VARIABLE
 from npu_notebook.journal import Journal
 from npu_notebook.state import is_shapes_only
 
@@ -45,7 +47,9 @@ def install(journal: Journal, backend: Backend) -> tuple[str, ...]:
     if not (backend.settings.shapes_only or _guarding):
         return ()
     from npu_notebook.backends.emulator.runtime import runtime
-    from npu_notebook.patching.shapes_only import earlier, files, loading
+    from npu_notebook.patching.host import publishing
+    from npu_notebook.patching.shapes_only import earlier, files, loading, saving
+    from npu_notebook.patching.shapes_only.wrapping import log
 
     journal.on_undo(_stop_guarding_if_all_is_known)
     if not backend.settings.shapes_only:
@@ -55,7 +59,10 @@ def install(journal: Journal, backend: Backend) -> tuple[str, ...]:
         _guard()
     journal.on_undo(lambda: runtime.native.npu_set_shapes_only(False))
     runtime.native.npu_set_shapes_only(True)
-    files.protect(journal)
+    if TRIAL_VARIABLE not in os.environ:  # which has a view of the files, or was asked to do without
+        files.protect(journal)
+        publishing.install(journal, lambda method, repository: log(method, "not uploaded", repository))
+    saving.follow_what_was_not_saved(journal)
     loading.install(journal)
     earlier.install(journal)
     return (_ON,)

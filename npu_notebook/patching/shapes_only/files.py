@@ -1,124 +1,218 @@
-"""Keeps the files of weights that were there before the run.
+"""A kernel has no throwaway view of the files. So with shapes only, Python code changes no file that it did not make.
 
-Skipping `torch.save` is not enough: a program may first empty the file, or remove an older checkpoint.
+An audit hook holds that rule for all of Python's own ways to write. The guards then let the program go on, and apply
+the rule to the libraries that write from C.
 """
 
 import builtins
+import contextlib
 import errno
-import io
+import functools
 import os
 import shutil
 import stat
-import time
+import sys
+import traceback
+from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from npu_notebook.catalog.shapes_only import REPORT_SUFFIXES, WEIGHT_HEADERS, WEIGHT_SUFFIXES
+from npu_notebook.catalog import trials
+from npu_notebook.catalog.shapes_only import WRITERS_IN_C
+from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
-from npu_notebook.patching.shapes_only.wrapping import Function, guard, log
-from npu_notebook.state import is_shapes_only
+from npu_notebook.patching.shapes_only.wrapping import Function, guard, log, name_of
 
-_WHY_MISSING = "No such file, because a run with shapes only saves no weights. Leave out the step that reads it"
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
+_EVENTS: dict[str, list[tuple[int, int | None]]] = {
+    "open": [(0, None)],
+    "os.truncate": [(0, None)],
+    "os.chmod": [(0, 2)],
+    "os.chown": [(0, 3)],
+    "os.utime": [(0, 3)],
+    "os.mkdir": [(0, 2)],
+    "os.symlink": [(1, 2)],
+    "os.remove": [(0, 1)],
+    "os.rmdir": [(0, 1)],
+    "os.rename": [(0, 2), (1, 3)],
+    "shutil.rmtree": [(0, None)],
+}
+"""For each path among an event's arguments: its position, and that of its folder's descriptor."""
+_OF_THE_LINK_ITSELF = ("os.symlink", "os.remove", "os.rename")
+_TOOLS = ("npu_notebook.", "IPython.core.magics.", "IPython.core.history", "IPython.external.", "pickleshare")
+"""They write what the user asked for, such as a report or `%%writefile`."""
 
-_not_written: set[str] = set()
-_started = 0
+
+class FileKept(PermissionError):
+    def __init__(self, path: str) -> None:
+        reason = "With shapes only, no existing file is changed. Open it for reading, or use a new name"
+        super().__init__(errno.EACCES, reason, path)
+
+
+class _Rule:
+    current: "_Rule | None" = None
+
+    def __init__(self) -> None:
+        self.open_to_all = {*trials.SYSTEM_FOLDERS, *trials.caches(os.getcwd())}
+        self.seemingly_removed: set[str] = set()
+
+    def check(self, path: str) -> None:
+        """Before a change to a real path. A new one becomes the program's own, with all that is later put in it."""
+        if any(
+            str(each) in self.open_to_all or each.name == "__pycache__" for each in (Path(path), *Path(path).parents)
+        ):
+            return
+        try:
+            mode = os.lstat(path).st_mode
+        except OSError:
+            self.open_to_all.add(path)
+            return
+        if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+            raise FileKept(path)
 
 
 def protect(journal: Journal) -> None:
-    global _started
-    _started = time.time_ns()
-    _not_written.clear()
+    _listen()
+    journal.set(_Rule, "current", _Rule())
     guard(journal, builtins, "open", _open)
-    guard(journal, shutil, "rmtree", _remove_tree)
-    for name in ("move", "copy", "copy2", "copyfile"):
-        guard(journal, shutil, name, _move)
-    for name, replacement in (("remove", _remove), ("unlink", _remove), ("rename", _move), ("replace", _move)):
-        guard(journal, os, name, replacement)
+    guard(journal, os, "open", _open_descriptor)
+    guard(journal, os, "mkdir", _make_folder)
+    guard(journal, shutil, "rmtree", _skip_if_kept)
+    for name in ("remove", "unlink", "rmdir", "rename", "replace", "truncate", "chmod", "chown", "utime"):
+        guard(journal, os, name, _skip_if_kept)
+    for name in WRITERS_IN_C:
+        when_imported(journal, name, functools.partial(_guard_writers, journal))
+    when_imported(journal, "sqlite3", lambda module: guard(journal, module, "connect", _connect))
+    when_imported(journal, "h5py", lambda module: guard(journal, module.File, "__init__", _open_hdf5))
 
 
-def name_of(target: Any) -> str:
-    """Of a path or an open file. It is empty for a buffer."""
-    path = target if isinstance(target, str | bytes | os.PathLike) else getattr(target, "name", None)
-    return os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else ""
+def is_kept(target: Any) -> bool:
+    """For a path that C code is about to write to. Anything else, such as an open file, has been judged already."""
+    if _Rule.current and isinstance(target, str | bytes | os.PathLike):
+        try:
+            _Rule.current.check(os.path.realpath(name_of(target)))
+        except FileKept:
+            return True
+    return False
 
 
-def note_not_written(target: Any) -> None:
-    """The program may go on to move that file into place, or to remove it."""
-    if name := name_of(target):
-        _not_written.add(os.path.abspath(name))
-        # An empty file would pass for a checkpoint. A temporary file has another type, and removes itself.
-        is_open = isinstance(target, io.BufferedWriter | io.BufferedRandom | io.FileIO)
-        if is_open and os.path.isfile(name) and not (target.tell() or os.path.getsize(name)):
-            os.remove(name)
+@functools.cache
+def _listen() -> None:
+    sys.addaudithook(_on_event)  # which cannot be taken out again
 
 
-def is_older_than_the_run(path: Any) -> bool:
-    if not (is_shapes_only() and isinstance(path, str | bytes | os.PathLike)):
-        return False
-    try:
-        found = os.stat(path)
-    except (OSError, ValueError):
-        return False
-    return stat.S_ISREG(found.st_mode) and found.st_size > 0 and found.st_mtime_ns <= _started
+def _on_event(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _EVENTS or not (rule := _Rule.current):
+        return
+    if event == "open" and not arguments[2] & (_WRITING | os.O_CREAT):
+        return
+    makes_only = event in ("os.mkdir", "os.symlink") or (event == "open" and _only_makes(*arguments))
+    for path in _paths(event, arguments):
+        try:
+            rule.check(path)
+        except FileKept:
+            if not makes_only and not _is_a_tools():
+                raise
 
 
-def _may_hold_weights(path: Any) -> bool:
-    if not _is_older_data(path):
-        return False
-    if name_of(path).lower().endswith(WEIGHT_SUFFIXES):
+def _only_makes(path: Any, mode: str | None, flags: int) -> bool:
+    """Whether an existing file stays as it is. A lock is an empty file, which `os.open` opens."""
+    if flags & os.O_EXCL or flags & os.O_TMPFILE == os.O_TMPFILE or not flags & _WRITING:
         return True
-    try:
-        with io.FileIO(path) as file:
-            start = file.read(16)
-    except OSError:
-        return False
-    return any(start.startswith(header, offset) for offset, header in WEIGHT_HEADERS)
+    return os.path.isdir(path) or (mode is None and os.path.isfile(path) and not os.path.getsize(path))
 
 
-def _is_older_data(path: Any) -> bool:
-    return not name_of(path).lower().endswith(REPORT_SUFFIXES) and is_older_than_the_run(path)
+def _paths(event: str, arguments: tuple[Any, ...]) -> Iterator[str]:
+    for position, folder in _EVENTS[event]:
+        if isinstance(arguments[position], str | bytes | os.PathLike):
+            path = name_of(arguments[position])
+            if folder is not None and arguments[folder] >= 0:
+                path = os.path.join(f"/proc/self/fd/{arguments[folder]}", path)
+            head, name = os.path.split(path.rstrip("/"))
+            yield os.path.join(os.path.realpath(head), name) if event in _OF_THE_LINK_ITSELF else os.path.realpath(path)
 
 
-def _has_weights_below(folder: Any) -> bool:
-    return any(_may_hold_weights(Path(root, name)) for root, _, names in os.walk(name_of(folder)) for name in names)
-
-
-def _is_missing(path: Any) -> bool:
-    return os.path.abspath(name_of(path)) in _not_written and not os.path.lexists(path)
+def _is_a_tools() -> bool:
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        module = str(frame.f_globals.get("__name__"))
+        if module.partition(".")[0] not in sys.stdlib_module_names and not module.startswith("npu_notebook.patching"):
+            return module.startswith(_TOOLS)
+    return False
 
 
 def _open(original: Function, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-    if isinstance(mode, str) and "w" in mode and (_is_older_data(file) if "b" in mode else _may_hold_weights(file)):
-        log("open", "file kept", name_of(file))
-        file = os.devnull
     try:
         return original(file, mode, *args, **kwargs)
-    except FileNotFoundError as error:
-        path = Path(name_of(file)).absolute()
-        if any(str(each) in _not_written for each in (path, *path.parents)):
-            raise FileNotFoundError(errno.ENOENT, _WHY_MISSING, error.filename) from None
-        raise
+    except FileKept:
+        log("open", "file kept", name_of(file))
+        if "+" in mode and "w" not in mode:  # the program means to read it too
+            raise
+    return original(_nameless_file(), mode, *args, **{**kwargs, "opener": None})
 
 
-def _remove(original: Function, path: Any, **options: Any) -> None:
-    if options.get("dir_fd") is None and _may_hold_weights(path):
-        log("os.remove", "file kept", name_of(path))
-    elif not _is_missing(path):
-        original(path, **options)
+def _open_descriptor(original: Function, path: Any, flags: int, *args: Any, **kwargs: Any) -> int:
+    try:
+        return original(path, flags, *args, **kwargs)
+    except FileKept:
+        log("os.open", "file kept", name_of(path))
+        if flags & os.O_RDWR and not flags & os.O_TRUNC:
+            raise
+    return _nameless_file()
 
 
-def _remove_tree(original: Function, path: Any, *args: Any, **kwargs: Any) -> None:
-    if _has_weights_below(path):
-        log("shutil.rmtree", "file kept", name_of(path))
-    else:
+def _nameless_file() -> int:
+    """Unlike /dev/null, it can be synced, searched and read back."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _skip_if_kept(original: Function, *args: Any, **kwargs: Any) -> None:
+    try:
+        original(*args, **kwargs)
+    except FileKept as kept:
+        log(f"{'shutil' if original.__name__ == 'rmtree' else 'os'}.{original.__name__}", "file kept", kept.filename)
+        assert _Rule.current is not None
+        if original.__name__ in ("rmtree", "rmdir", "rename", "replace"):
+            _Rule.current.seemingly_removed.add(kept.filename)
+        if original.__name__ in ("rename", "replace") and args and not is_kept(args[0]):
+            with contextlib.suppress(OSError):
+                os.remove(args[0])  # the program's own draft
+
+
+def _make_folder(original: Function, path: Any, *args: Any, **kwargs: Any) -> None:
+    try:
         original(path, *args, **kwargs)
+    except FileExistsError:
+        real = Path(os.path.realpath(name_of(path)))
+        if not (_Rule.current and any(map(real.is_relative_to, _Rule.current.seemingly_removed))):
+            raise
 
 
-def _move(original: Function, src: Any, dst: Any, *args: Any, **kwargs: Any) -> Any:
-    if _is_missing(src):
-        note_not_written(os.path.join(name_of(dst), os.path.basename(name_of(src))) if os.path.isdir(dst) else dst)
-        return dst
-    if _may_hold_weights(dst):
-        log(f"{'shutil' if original.__module__ == 'shutil' else 'os'}.{original.__name__}", "file kept", name_of(dst))
-        return dst
-    return original(src, dst, *args, **kwargs)
+def _guard_writers(journal: Journal, module: ModuleType) -> None:
+    for path, where in WRITERS_IN_C[module.__name__].items():
+        *classes, name = path.split(".")
+        owner = getattr(module, classes[0], None) if classes else module
+        if hasattr(owner, name):
+            guard(journal, owner, name, functools.partial(_write_from_c, f"{module.__name__}.{path}", *where))
+
+
+def _write_from_c(api: str, position: int, keyword: str, original: Function, /, *args: Any, **kwargs: Any) -> Any:
+    target = args[position] if len(args) > position else kwargs.get(keyword)
+    return log(api, "file kept", name_of(target)) if is_kept(target) else original(*args, **kwargs)
+
+
+def _connect(original: Function, database: Any, *args: Any, **kwargs: Any) -> Any:
+    kept = is_kept(database) and not _is_a_tools()
+    connection = original(database, *args, **kwargs)
+    if kept:
+        connection.execute("pragma query_only = on")
+    return connection
+
+
+def _open_hdf5(original: Function, file: Any, name: Any, mode: str = "r", *args: Any, **kwargs: Any) -> None:
+    if mode != "r" and is_kept(name):
+        raise FileKept(name_of(name))
+    original(file, name, mode, *args, **kwargs)

@@ -8,8 +8,7 @@ import torch
 
 from npu_notebook.backends.emulator import shapes
 from npu_notebook.journal import Journal
-from npu_notebook.patching.shapes_only.files import name_of
-from npu_notebook.patching.shapes_only.wrapping import Function, guard
+from npu_notebook.patching.shapes_only.wrapping import Function, guard, name_of
 from npu_notebook.state import is_shapes_only
 
 

@@ -1,11 +1,13 @@
-"""Saving tensors whose values were never computed writes nothing."""
+"""Values that were never computed do not reach a file that stays, where a later run would take them for results."""
 
-import functools
+import builtins
+import errno
 import io
 import os
 import pickle
+import shutil
 import sys
-from collections.abc import Mapping
+from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -13,40 +15,89 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from npu_notebook.backends.emulator import shapes
-from npu_notebook.catalog.shapes_only import SAVERS
+from npu_notebook.handover import is_thrown_away
 from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
 from npu_notebook.patching.shapes_only import files, reading
-from npu_notebook.patching.shapes_only.wrapping import Function, guard, log
+from npu_notebook.patching.shapes_only.wrapping import Function, guard, log, name_of
 from npu_notebook.state import is_shapes_only
 
-# By module and function: the position and the name of the file's parameter, and the suffix that is added to it.
-_ARRAY_SAVERS = {
-    "numpy": {"save": (0, "file", ".npy"), "savez": (0, "file", ".npz"), "savez_compressed": (0, "file", ".npz")},
-    "safetensors.numpy": {"save_file": (1, "filename", "")},
-}
+_MAX_THROWN_AWAY = 256 << 20
+"""In a throwaway view, up to this many bytes of placeholders are saved, so that the program can read them back."""
+_WHY_MISSING = "No such file, because a run with shapes only saves no weights. Leave out the step that reads it"
+
+_not_written: set[str] = set()
 
 
 def install(journal: Journal) -> None:
+    def guard_safetensors(module: ModuleType) -> None:
+        guard(journal, module, "save_file", _save_file)
+        guard(journal, module, "save", _save_to_bytes)
+
+    def guard_numpy(module: ModuleType) -> None:
+        for name in ("save", "savez", "savez_compressed"):
+            guard(journal, module, name, _save_arrays)
+
     guard(journal, torch, "save", _torch_save)
-    when_imported(journal, "safetensors.torch", lambda module: guard(journal, module, "save_file", _save_file))
-    when_imported(journal, "safetensors.torch", lambda module: guard(journal, module, "save", _save_to_bytes))
-    for name in _ARRAY_SAVERS:
-        when_imported(journal, name, functools.partial(_guard_array_savers, journal))
-    for name in SAVERS:
-        when_imported(journal, name, functools.partial(_guard_savers, journal))
+    when_imported(journal, "safetensors.torch", guard_safetensors)
+    when_imported(journal, "numpy", guard_numpy)
+
+
+def follow_what_was_not_saved(journal: Journal) -> None:
+    """The program may go on to move that file into place, to remove it, or to read it."""
+    _not_written.clear()
+    guard(journal, builtins, "open", _open)
+    for owner, name in (
+        (os, "rename"),
+        (os, "replace"),
+        (os, "remove"),
+        (os, "unlink"),
+        (shutil, "copy"),
+        (shutil, "copy2"),
+        (shutil, "copyfile"),
+    ):
+        guard(journal, owner, name, _move_or_remove)
+
+
+def _not_saved(api: str, target: Any) -> None:
+    log(api, "not saved", name := name_of(target))
+    if name:
+        _not_written.add(os.path.abspath(name))
+        # An empty file would pass for a checkpoint. A temporary file has another type, and removes itself.
+        is_open = isinstance(target, io.BufferedWriter | io.BufferedRandom | io.FileIO)
+        if is_open and os.path.isfile(name) and not (target.tell() or os.path.getsize(name)):
+            os.remove(name)
+
+
+def _move_or_remove(original: Function, *args: Any, **kwargs: Any) -> Any:
+    source, target = (*map(name_of, args), "", "")[:2]
+    if not source or os.path.abspath(source) not in _not_written or os.path.lexists(source):
+        return original(*args, **kwargs)
+    if target:
+        _not_written.add(os.path.abspath(Path(target, Path(source).name) if os.path.isdir(target) else target))
+    return target or None
+
+
+def _open(original: Function, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return original(*args, **kwargs)
+    except FileNotFoundError as error:
+        if os.path.abspath(name_of(error.filename)) in _not_written:
+            raise FileNotFoundError(errno.ENOENT, _WHY_MISSING, error.filename) from None
+        raise
 
 
 class _Search(pickle.Pickler):
     """Reaches every tensor that saving would, and no further."""
 
-    found = False
+    unknown_bytes = 0
 
     def persistent_id(self, value: Any) -> int | None:
         if isinstance(value, torch.Tensor | torch.UntypedStorage | torch.TypedStorage):
-            self.found |= shapes.is_unknown(value)
+            self.unknown_bytes += shapes.unknown_bytes(value)
             return 0
-        self.found |= _is_unknown_array(value)
+        if _is_unknown_array(value):
+            self.unknown_bytes += value.nbytes
         return 0 if isinstance(value, type | FunctionType) else None  # not every pickler can save a local one
 
 
@@ -58,83 +109,47 @@ def _is_unknown_array(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and shapes.is_unknown(value)
 
 
-def _holds_unknown(value: Any) -> bool:
+def _may_be_saved(value: Any, target: Any = None) -> bool:
     search = _Search(io.BytesIO())
     search.dump(value)
-    return search.found
-
-
-def _save(api: str, original: Function, value: Any, target: Any, *args: Any, **kwargs: Any) -> None:
-    if _holds_unknown(value):
-        files.note_not_written(target)
-        log(api, "not saved", files.name_of(target))
-    elif is_shapes_only() and files.is_older_than_the_run(target):  # its numbers may come from placeholders
-        log(api, "file kept", target)
-    else:
-        with shapes.computing():
-            original(value, target, *args, **kwargs)
+    return search.unknown_bytes <= (_MAX_THROWN_AWAY if is_thrown_away(name_of(target)) else 0)
 
 
 def _torch_save(original: Function, obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
-    _save("torch.save", original, obj, f, *args, **kwargs)
+    if files.is_kept(f):
+        log("torch.save", "file kept", name_of(f))
+    elif _may_be_saved(obj, f):
+        with shapes.computing():
+            original(obj, f, *args, **kwargs)
+    elif name_of(f) and is_thrown_away(name_of(f)):
+        with torch.serialization.skip_data():  # the tensors become holes in the file, which take no space
+            original(obj, f, *args, **kwargs)
+    else:
+        _not_saved("torch.save", f)
 
 
 def _save_file(original: Function, tensors: Any, filename: Any, *args: Any, **kwargs: Any) -> None:
-    _save("safetensors.torch.save_file", original, tensors, filename, *args, **kwargs)
+    if _may_be_saved(tensors, filename):
+        with shapes.computing():
+            original(tensors, filename, *args, **kwargs)
+    else:
+        _not_saved("safetensors.torch.save_file", filename)
 
 
 def _save_to_bytes(original: Function, tensors: Any, *args: Any, **kwargs: Any) -> bytes:
-    if _holds_unknown(tensors):
-        log("safetensors.torch.save", "not saved")
-        return b""
-    with shapes.computing():
-        return original(tensors, *args, **kwargs)
+    if _may_be_saved(tensors):
+        with shapes.computing():
+            return original(tensors, *args, **kwargs)
+    _not_saved("safetensors.torch.save", None)
+    return b""
 
 
-def _guard_array_savers(journal: Journal, module: ModuleType) -> None:
-    for name, target in _ARRAY_SAVERS[module.__name__].items():
-        guard(journal, module, name, functools.partial(_save_arrays, f"{module.__name__}.{name}", target))
-
-
-def _save_arrays(api: str, where: tuple[int, str, str], original: Function, /, *args: Any, **kwargs: Any) -> None:
-    position, keyword, suffix = where
-    target = args[position] if len(args) > position else kwargs.get(keyword)
-    if isinstance(target, str | os.PathLike) and not files.name_of(target).endswith(suffix):
-        target = files.name_of(target) + suffix
-    name = files.name_of(target)
-    may_be_copies = name and is_shapes_only() and reading.has_made_up_arrays()
-    if may_be_copies or any(map(_is_unknown_array, tree_leaves((args, kwargs)))):
-        files.note_not_written(target)
-        log(api, "not saved", name)
-    elif files.is_older_than_the_run(target):
-        log(api, "file kept", name)
-    else:
-        original(*args, **kwargs)
-
-
-def _guard_savers(journal: Journal, module: ModuleType) -> None:
-    for path in SAVERS[module.__name__]:
-        *classes, name = path.split(".")
-        owner = getattr(module, classes[0], None) if classes else module
-        if hasattr(owner, name):
-            guard(journal, owner, name, functools.partial(_skip, f"{module.__name__.partition('.')[0]}: {path}"))
-
-
-def _skip(api: str, original: Function, *args: Any, **kwargs: Any) -> Any:
-    if is_shapes_only() or any(map(_has_unknown_weights, (*args, *kwargs.values()))):
-        for value in (*args, *kwargs.values()):
-            if isinstance(value, str | os.PathLike | io.IOBase):
-                files.note_not_written(value)
-        return log(api, "not saved")
-    return original(*args, **kwargs)
-
-
-def _has_unknown_weights(value: Any, depth: int = 3) -> bool:
-    """Of a model or a state dict, or of a trainer or a pipeline that holds one."""
-    if isinstance(value, torch.nn.Module):
-        return any(map(shapes.is_unknown, value.parameters()))
-    if isinstance(value, torch.Tensor) or depth == 0:
-        return shapes.is_unknown(value)
-    inside = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
-    parts = value if isinstance(value, list | tuple) else list(inside.values())
-    return any(_has_unknown_weights(part, depth - 1) for part in parts)
+def _save_arrays(original: Function, file: Any, *args: Any, **kwargs: Any) -> None:
+    may_be_copies = name_of(file) and is_shapes_only() and reading.has_made_up_arrays()
+    is_made_up = may_be_copies or any(map(_is_unknown_array, tree_leaves((args, kwargs))))
+    if not is_made_up or is_thrown_away(name_of(file)):
+        return original(file, *args, **kwargs)
+    suffix = ".npy" if original.__name__ == "save" else ".npz"
+    if isinstance(file, str | os.PathLike):
+        file = name_of(file).removesuffix(suffix) + suffix
+    return _not_saved(f"numpy.{original.__name__}", file)

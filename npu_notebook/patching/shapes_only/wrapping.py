@@ -1,6 +1,7 @@
 """What the guards share: putting one in front of a function, and writing a row into the call log."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -17,6 +18,12 @@ Function = Callable[..., Any]
 def log(api: str, what: str, subject: object = "") -> None:
     """`what` is a key of GUESSES or FILES."""
     record(Rule(api, "keep"), what, str(subject), "", "approximate", (GUESSES | FILES)[what])
+
+
+def name_of(target: Any) -> str:
+    """Of a path or an open file. It is empty for a buffer."""
+    path = target if isinstance(target, str | bytes | os.PathLike) else getattr(target, "name", None)
+    return os.fsdecode(path) if isinstance(path, str | bytes | os.PathLike) else ""
 
 
 def guard(journal: Journal, owner: Any, name: str, replacement: Function) -> None:

@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 from npu_notebook.errors import InputError
@@ -16,10 +17,19 @@ _OUR_LINE = re.compile(
 _OUR_CELL = re.compile(r"\s*%%npu_distributed\b")
 
 
-def cells_run() -> Document:
+def _shell() -> Any:
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     if shell is None:
         raise InputError("Outside a notebook there are no cells to read. Give a file or a folder.")
+    return shell
+
+
+def starting_folder() -> Path:
+    return Path(_shell().starting_dir).resolve()
+
+
+def cells_run() -> Document:
+    shell = _shell()
     history = shell.history_manager
     # IPython keeps the failures itself from version 9.1, also those from before %load_ext.
     failed = {*shell.meta.get(FAILED_CELLS, ()), *getattr(history, "exceptions", ())}

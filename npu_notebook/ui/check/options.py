@@ -6,7 +6,7 @@ import argparse
 import functools
 from typing import TYPE_CHECKING, Any
 
-from npu_notebook.catalog.options import OPTIONS
+from npu_notebook.catalog.options import OPTIONS, PROTECTION
 from npu_notebook.progress import show_progress
 
 if TYPE_CHECKING:
@@ -25,7 +25,8 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--nproc": {"type": int, "metavar": "N", "help": "start N ranks on this machine, with torchrun"},
     "--no-port": {"action": "store_true", "help": "run only the original program, and not its ported copy"},
-    "--project": {"metavar": "DIR", "help": "the folder to scan and copy (default: the working folder)"},
+    "--project": {"metavar": "DIR", "help": "the folder to scan and port (default: the working folder)"},
+    **PROTECTION,
     "--report": {
         "metavar": "FILE",
         "action": "append",
@@ -59,6 +60,8 @@ def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
         nproc=args.nproc,
         port=not args.no_port,
         project=args.project,
+        writable=args.writable or (),
+        in_place=args.in_place,
         progress=functools.partial(show_progress, in_notebook=in_notebook),
         **{option.name: getattr(args, option.name) for option in OPTIONS},
     )

@@ -45,6 +45,8 @@ def markdown(view: CheckView) -> str:
             lines.append(f"  - {label(finding)} {_text(finding.fix)}")
         if finding.also:
             lines.append(f"  - Also at {_code(', '.join(names(finding.also)))}")
+    for sentence, items in view.spared:
+        lines += ["", f"{sentence} {_code(items)}"]
     lines += ["", "### Not checked", ""]
     for entry in result.unchecked:
         items = f" {_code(listed)}" if (listed := view.items_of(entry)) else ""

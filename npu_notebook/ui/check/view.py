@@ -19,10 +19,18 @@ from npu_notebook.ui.wrapping import breakable
 if TYPE_CHECKING:
     import pandas
 
-_TONES: dict[str, parts.Tone] = {"ready": "good", "slow": "warn", "blocked": "bad", "blocker": "bad", "note": "muted"}
+_TONES: dict[str, parts.Tone] = {
+    "ready": "good",
+    "slow": "warn",
+    "incomplete": "warn",
+    "blocked": "bad",
+    "blocker": "bad",
+    "note": "muted",
+}
 _VERDICTS = {
     "ready": "Nothing that ran is known to fail or to be slow on the chip.",
     "slow": "It runs, but some slow operators run repeatedly.",
+    "incomplete": "There is not enough evidence for a verdict.",
     "blocked": "It needs changes before it can run on Ascend.",
 }
 _PORTS = {
@@ -48,7 +56,7 @@ class CheckView(View):
 
     @property
     def word(self) -> str:
-        keep_on = self.result.needs_transfer and self.verdict != "blocked"
+        keep_on = self.result.needs_transfer and self.verdict in ("ready", "slow")
         return f"{self.verdict}, with the transfer on" if keep_on else self.verdict
 
     @property
@@ -64,6 +72,24 @@ class CheckView(View):
         if result.capacity:
             seen.append(f"a peak of {parts.size(result.peak)} of {parts.size(result.capacity)}")
         return f"{', '.join(found) or 'No finding'}. On {result.chip or 'the chip'}: {', '.join(seen)}."
+
+    @property
+    def gaps(self) -> list[Unchecked]:
+        """Why there is no verdict."""
+        return [entry for entry in self.result.unchecked if entry.needed]
+
+    @property
+    def limits(self) -> list[Unchecked]:
+        return [entry for entry in self.result.unchecked if not entry.needed]
+
+    @property
+    def spared(self) -> list[tuple[str, str]]:
+        """What a real run would have done: each a sentence, and the names that it is about."""
+        effects = (
+            ("Your files are unchanged. A real run would replace or remove:", self.result.changed),
+            ("Nothing was uploaded. A real run would change these repositories:", self.result.uploads),
+        )
+        return [(sentence, self.listed(items)) for sentence, items in effects if items]
 
     def listed(self, items: Sequence[str]) -> str:
         """On a screen, the first few. A report has them all."""
@@ -81,28 +107,38 @@ class CheckView(View):
 
     def body(self) -> Html:
         output = tag("details", tag("summary", "The end of the output"), tag("pre", self.result.output))
-        unchecked = (
-            [tag("b", entry.name), tag("div", prose(entry.what), " ", parts.muted(breakable(self.items_of(entry))))]
-            for entry in self.result.unchecked
-        )
+        spared = (tag("p", sentence, " ", parts.muted(breakable(items))) for sentence, items in self.spared)
         return tag(
             "div",
             parts.notice(self.conclusion, tag("div", parts.muted(self.figures)), tone=_TONES[self.verdict]),
+            self._entries(self.gaps) if self.gaps else None,
             map(self._card, self.result.findings[: self.max_rows]),
             tag("p", rest, class_="npu-quiet") if (rest := self._rest()) else None,
             output if self.result.output else None,
+            spared,
             parts.section("Not checked"),
-            tag("div", unchecked, class_="npu-labelled"),
+            self._entries(self.limits),
             class_="npu-advice npu-check",
         )
 
+    def _entries(self, entries: list[Unchecked]) -> Html:
+        rows = (
+            [tag("b", entry.name), tag("div", prose(entry.what), " ", parts.muted(breakable(self.items_of(entry))))]
+            for entry in entries
+        )
+        return tag("div", rows, class_="npu-labelled")
+
+    def _entry_text(self, entry: Unchecked) -> str:
+        return _wrapped(f"{entry.name}: {entry.what} {self.items_of(entry)}", "  ")
+
     def body_text(self) -> str:
         blocks = [f"{_wrapped(self.conclusion, '')}\n{_wrapped(self.figures, '')}"]
+        blocks += map(self._entry_text, self.gaps)
         blocks += [*map(self._paragraph, self.result.findings[: self.max_rows]), self._rest()]
         if self.result.output:
             blocks.append(f"The end of the output:\n{textwrap.indent(self.result.output, '  ')}")
-        unchecked = [f"{entry.name}: {entry.what} {self.items_of(entry)}" for entry in self.result.unchecked]
-        blocks.append("\n".join(["Not checked:", *(_wrapped(text, "  ") for text in unchecked)]))
+        blocks += [_wrapped(f"{sentence} {items}", "") for sentence, items in self.spared]
+        blocks.append("\n".join(["Not checked:", *map(self._entry_text, self.limits)]))
         return "\n\n".join(filter(None, blocks))
 
     def _rest(self) -> str:

@@ -6,6 +6,7 @@ import functools
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
+from npu_notebook.redaction import redacted_start
 from npu_notebook.ui import parts
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.tables import shorten
@@ -79,4 +80,8 @@ class RanksView(View):
 
 
 def _value(rank: Rank) -> str:
-    return "" if rank.value is None else "→ " + shorten(repr(rank.value), _VALUE_CHARACTERS)
+    return (
+        ""
+        if rank.value is None
+        else "→ " + shorten(redacted_start(repr(rank.value), _VALUE_CHARACTERS + 1), _VALUE_CHARACTERS)
+    )

@@ -1,5 +1,8 @@
+import io
 import os
 import shutil
+import sqlite3
+import tempfile
 from pathlib import Path
 
 import numpy
@@ -105,14 +108,67 @@ def test_an_open_file_of_any_name_is_neither_emptied_nor_left_empty():
     assert {path.name: path.read_bytes() for path in Path().iterdir() if path.is_file()} == {"checkpoint": REAL}
 
 
-def test_weights_are_known_by_their_first_bytes_and_reports_are_replaced():
-    torch.save(torch.ones(2), "net.model")
-    Path("plot.png").write_bytes(b"old")
+def append(name):
+    with open(name, "a") as file:
+        file.write("more")
+
+
+def start_afresh(name):
+    shutil.rmtree("run")
+    os.makedirs("run")
+
+
+CHANGES = {
+    "text": lambda name: Path(name).write_text("new"),
+    "append": append,
+    "descriptor": lambda name: os.write(os.open(name, os.O_WRONLY | os.O_TRUNC), b"new"),
+    "truncate": lambda name: os.truncate(name, 0),
+    "unlink": lambda name: Path(name).unlink(),
+    "move-away": lambda name: shutil.move(name, "elsewhere"),
+    "move-its-folder": lambda name: os.rename("run", "old"),
+    "copy-over": lambda name: shutil.copy2(__file__, name),
+    "through-a-link": lambda name: (os.symlink(name, "link"), Path("link").write_text("new")),
+    "numpy": lambda name: numpy.ones(2).tofile(name),
+    "start-afresh": start_afresh,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_no_existing_file_is_changed_and_the_program_goes_on(change):
+    os.mkdir("run")
+    Path("run/metrics.json").write_bytes(REAL)
     npu_notebook.enable(shapes_only=True)
-    os.remove("net.model")
-    Path("plot.png").write_bytes(b"new")
-    assert Path("net.model").exists()
-    assert Path("plot.png").read_bytes() == b"new"
+    change("run/metrics.json")
+    assert Path("run/metrics.json").read_bytes() == REAL
+    assert "file kept" in set(npu_notebook.calls()["argument"])
+
+
+@pytest.mark.parametrize("opening", [lambda: io.FileIO("a", "w"), lambda: Path("a").open("r+")], ids=["raw", "r+"])  # noqa: SIM115
+def test_what_cannot_be_skipped_is_refused_with_its_reason(opening):
+    Path("a").write_bytes(REAL)
+    npu_notebook.enable(shapes_only=True)
+    with pytest.raises(PermissionError, match="shapes only"):
+        opening()
+
+
+def test_a_database_is_only_read():
+    sqlite3.connect("a.db").execute("create table t (x)")
+    npu_notebook.enable(shapes_only=True)
+    with pytest.raises(sqlite3.OperationalError, match="readonly"):
+        sqlite3.connect("a.db").execute("drop table t")
+
+
+def test_the_programs_own_files_and_those_after_off_can_be_changed():
+    Path("old").write_bytes(REAL)
+    with npu_notebook.transfer(shapes_only=True):
+        Path("new").write_text("a")
+        append("new")
+        os.rename("new", "newer")
+        with tempfile.TemporaryDirectory() as folder:
+            torch.save(torch.ones(2), f"{folder}/a.pt")
+    Path("old").write_text("b")
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"old": "b", "newer": "amore"}
+    assert not os.path.exists(folder)
 
 
 def test_reading_a_copy_of_what_was_not_saved_names_the_cause():
@@ -129,3 +185,40 @@ def test_an_earlier_model_keeps_its_weights_when_it_is_moved():
     with npu_notebook.transfer(shapes_only=True):
         model.cuda().cpu()
     assert torch.equal(model.weight, before)
+
+
+def by_hand(model, optimizer):
+    for parameter in model.parameters():
+        parameter.data = parameter.data - parameter.grad
+    model[1].running_mean = model[1].running_mean + model[0].weight.sum()
+
+
+def in_a_row(model, optimizer):
+    model[0].weight.data[0] = 0
+
+
+@pytest.mark.parametrize(
+    "update",
+    [
+        lambda model, optimizer: optimizer.step(),
+        by_hand,
+        in_a_row,
+        lambda model, optimizer: (optimizer.step(), model.cpu().cuda()),
+    ],
+    ids=["optimizer", "by-hand", "one-row", "then-moved"],
+)
+def test_training_with_shapes_only_leaves_an_earlier_model_as_it_was(update):
+    npu_notebook.enable()
+
+    def train(with_detour):
+        torch.manual_seed(0)
+        model = torch.nn.Sequential(torch.nn.Linear(256, 256), torch.nn.BatchNorm1d(256)).cuda()
+        optimizer, batch = torch.optim.Adam(model.parameters()), torch.randn(8, 256).cuda()
+        for is_detour in (False, True, False) if with_detour else (False, False):
+            npu_notebook.enable(shapes_only=is_detour)
+            optimizer.zero_grad()
+            model(batch).sin().sum().backward()
+            update(model, optimizer) if is_detour else optimizer.step()
+        return model.state_dict()
+
+    torch.testing.assert_close(train(True), train(False), rtol=0, atol=0)

@@ -69,6 +69,8 @@ void npu_follow_unknown_values(bool on) noexcept { shapes::follow(on); }
 int npu_set_computing(bool on) noexcept { return std::exchange(Computing::now, on); }
 int npu_values_of(c10::StorageImpl* storage) noexcept { return shapes::marks.of(storage); }
 int64_t npu_count_unknown() noexcept { return shapes::marks.count(); }
+void npu_keep_values(c10::StorageImpl* storage) noexcept { shapes::earlier.keep(storage); }
+void npu_put_values_back(c10::StorageImpl* storage) noexcept { shapes::earlier.put_back(storage); }
 void npu_mark_values(c10::StorageImpl* storage, int values) noexcept {
   shapes::marks.set(storage, shapes::Values(values));
 }

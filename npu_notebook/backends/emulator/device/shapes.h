@@ -82,8 +82,7 @@ class Call {
       unknown_ |= std::any_of(tensors_.begin(), tensors_.end(), [](auto& each) { return values_of(each.tensor); });
     }
     try {
-      Computing computing;
-      compute();
+      really(compute);
     } catch (const c10::OutOfMemoryError&) {
       throw;
     } catch (const c10::Error&) {  // placeholders can be wrong for an operator, as a singular matrix is
@@ -122,9 +121,16 @@ class Call {
       stack_.resize(first_);
       return stack_.push_back(tensors_[0].tensor.is_set_to(tensors_[1].tensor));
     }
+    really(compute);
+    follow_results();
+  }
+
+  template <typename Compute>
+  void really(Compute&& compute) {
+    for (const auto& each : tensors_)
+      if (each.written) earlier.before_writing(each.tensor);
     Computing computing;
     compute();
-    follow_results();
   }
 
   void follow_results() {

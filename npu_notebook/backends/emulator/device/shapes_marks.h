@@ -1,6 +1,7 @@
 // With shapes only: which storages hold values that were never computed.
 #pragma once
 
+#include <cstring>
 #include <mutex>
 #include <unordered_map>
 
@@ -18,6 +19,8 @@ inline auto& mutex = *new std::mutex;
 // It outlasts `shapes_only` while a marked storage is alive.
 inline std::atomic<bool> following{false};
 inline bool active() { return following.load(std::memory_order_relaxed) && !Computing::now; }
+
+using Weak = c10::weak_intrusive_ptr<c10::StorageImpl>;
 
 class Marks {
  public:
@@ -41,7 +44,6 @@ class Marks {
   }
 
  private:
-  using Weak = c10::weak_intrusive_ptr<c10::StorageImpl>;
   struct Mark {
     Weak storage;  // it keeps the key from being given to another storage
     Values values;
@@ -67,6 +69,58 @@ inline Values values_of(const Tensor& tensor) {
 inline void mark(const Tensor& tensor, Values values) {
   if (is_plain(tensor) && tensor.numel()) marks.set(tensor.storage().unsafeGetStorageImpl(), values);
 }
+
+// The storages that had values before shapes only. A large one is copied only just before it is first written to.
+class Earlier {
+ public:
+  void keep(c10::StorageImpl* storage) {
+    std::lock_guard lock(mutex);
+    kept_.try_emplace(storage, Kept{Weak(c10::intrusive_ptr<c10::StorageImpl>::reclaim_copy(storage)), {}});
+    if (storage->nbytes() <= kSmallBytes) save(storage);  // batch_norm does not declare that it writes its statistics
+  }
+
+  void before_writing(const Tensor& tensor) {
+    if (!is_plain(tensor)) return;
+    std::lock_guard lock(mutex);
+    save(tensor.storage().unsafeGetStorageImpl());
+  }
+
+  // With no storage, all of them, which are then forgotten.
+  void put_back(c10::StorageImpl* only) {
+    decltype(kept_) wanted;
+    {
+      std::lock_guard lock(mutex);
+      if (only)
+        wanted.insert(kept_.extract(only));
+      else
+        wanted.swap(kept_);
+    }
+    for (const auto& [address, kept] : wanted) {
+      auto storage = kept.storage.lock();
+      if (!storage) continue;
+      if (!kept.bytes.empty() && kept.bytes.size() == storage->nbytes())
+        std::memcpy(storage->mutable_data(), kept.bytes.data(), kept.bytes.size());
+      marks.set(address, kKnown);
+      if (only) keep(only);
+    }
+  }
+
+ private:
+  struct Kept {
+    Weak storage;
+    std::vector<char> bytes;
+  };
+
+  void save(c10::StorageImpl* storage) {
+    auto found = kept_.find(storage);
+    const auto* data = static_cast<const char*>(storage->data());
+    if (found != kept_.end() && found->second.bytes.empty() && data)
+      found->second.bytes.assign(data, data + storage->nbytes());
+  }
+
+  std::unordered_map<c10::StorageImpl*, Kept> kept_;
+};
+inline auto& earlier = *new Earlier;
 
 inline bool is_large(const Tensor& tensor) {
   bool is_integer = c10::isIntegralType(tensor.scalar_type(), true);
@@ -105,6 +159,7 @@ void copy(const Tensor& to, const Tensor& from, Copy&& really_copy) {
     return leave_unknown(to, placeholder_for(to));
   }
   Computing computing;
+  earlier.before_writing(to);
   really_copy();
   if (source != kKnown || is_whole(to)) mark(to, source);
 }
