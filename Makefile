@@ -66,7 +66,7 @@ test-stacks:
 test-asan: $(VENV)/.test
 	NPU_NOTEBOOK_CXXFLAGS='-fsanitize=address -g -O1' ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	$(PYTEST) tests/backends/emulator tests/conformance/test_idioms.py
+	$(PYTEST) tests/backends/emulator tests/conformance/idioms.cases
 
 benchmarks: $(VENV)/.test
 	for name in overhead plain_python emulator_speed log_size opinfo watching scanning explaining checking protection large_models; do \

@@ -7,6 +7,9 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from npu_notebook.errors import InputError
+
+MAX_REPORT_BYTES = 1 << 30
 # With every encoding to choose from, a short file is often taken for one that also garbles its ASCII.
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "gb18030", "latin_1"]
 
@@ -25,6 +28,18 @@ def _best_match(data: bytes) -> object:
     from charset_normalizer import from_bytes
 
     return from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf")).best()
+
+
+def read_report(path: str | os.PathLike[str]) -> bytes:
+    path = Path(path).expanduser()
+    try:
+        if path.exists() and (not path.is_file() or path.stat().st_size > MAX_REPORT_BYTES):
+            raise InputError(
+                f"{path} is not a file of at most {MAX_REPORT_BYTES >> 30} GiB. Give the report's own path."
+            )
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -12,13 +12,17 @@ from npu_notebook.settings import Settings
 VARIABLE = "NPU_NOTEBOOK_HANDOVER"
 STARTUP_FOLDER = str(Path(__file__).parent / "launch" / "startup")
 """Holds the `sitecustomize` that starts the transfer in a child. It is on PYTHONPATH while children are armed."""
+INBOXES_VARIABLE = "NPU_NOTEBOOK_INBOXES"
+"""The folders in which its ancestors collect a child's records, the nearest last."""
+STEPS_VARIABLE = "NPU_NOTEBOOK_STEPS"
+"""After this many steps of one optimizer on the NPU, a process stops."""
 TRIAL_VARIABLE = "NPU_NOTEBOOK_TRIAL"
 """In a trial run: how the files are protected, or `in place`."""
 COPY_VARIABLE = "NPU_NOTEBOOK_COPY"
 """Where the view is a copy: the folder under which it has the user's files."""
 REAL_VARIABLE = "NPU_NOTEBOOK_REAL"
 """The folders that a trial run really writes to."""
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -26,8 +30,6 @@ class Handover:
     settings: Settings
     transfer: bool
     """False gives the child the device alone."""
-    mailboxes: tuple[str, ...]
-    """The folders in which its ancestors collect the child's calls, the nearest last."""
     prefix: str
     """The parent's `sys.prefix`. A child with the same one can use the parent's copy of the package."""
     required: bool = False
@@ -50,7 +52,7 @@ def inherited() -> Handover | None:
         if fields["version"] != _VERSION:
             raise ValueError(f"version {fields['version']}")
         settings = Settings(**{**fields["settings"], "native": tuple(fields["settings"]["native"])})
-        return Handover(settings, fields["transfer"], tuple(fields["mailboxes"]), fields["prefix"], fields["required"])
+        return Handover(settings, fields["transfer"], fields["prefix"], fields["required"])
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"{VARIABLE} was not written by this version of npu_notebook ({error}). "
@@ -61,7 +63,8 @@ def inherited() -> Handover | None:
 def clean_environment(environment: Mapping[str, str] | None = None) -> dict[str, str]:
     """A copy of the environment (this process's by default) for a child that must not inherit the transfer."""
     clean = dict(os.environ if environment is None else environment)
-    clean.pop(VARIABLE, None)
+    for name in (VARIABLE, INBOXES_VARIABLE):
+        clean.pop(name, None)
     if STARTUP_FOLDER in clean.get("PYTHONPATH", "").split(os.pathsep):
         clean["PYTHONPATH"] = os.pathsep.join(_other_paths(clean))
         if not clean["PYTHONPATH"]:
@@ -77,9 +80,9 @@ def is_thrown_away(path: str = "") -> bool:
     return not (path and any(map(Path(os.path.realpath(path)).is_relative_to, real)))
 
 
-def as_record(fields: object) -> str:
-    """JSON for an ancestor, which knows the files by their real paths."""
-    return json.dumps(fields).replace(json.dumps(os.environ.get(COPY_VARIABLE, ""))[1:-1], "")
+def real_path(path: str) -> str:
+    """The user knows no copy."""
+    return path.removeprefix(os.environ.get(COPY_VARIABLE, ""))
 
 
 def _other_paths(environment: Mapping[str, str]) -> list[str]:

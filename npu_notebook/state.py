@@ -1,14 +1,9 @@
-"""The one piece of global state: which backend, which journal, which log."""
-
-from __future__ import annotations
+"""Which backend is in use, and what `off` must undo."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from npu_notebook.backends.protocol import Backend
-    from npu_notebook.calllog.log import CallLog
-    from npu_notebook.journal import Journal
+from npu_notebook.backend import Backend
+from npu_notebook.journal import Journal
 
 
 @dataclass
@@ -21,8 +16,6 @@ class State:
     """What `off` must undo: set while a backend is in use, with the transfer or without."""
     translating: bool = False
     """Whether the transfer is on."""
-    log: CallLog | None = None
-    """Read it through `calllog.log.call_log()`."""
     notes: tuple[str, ...] = ()
     """What the user was told when the backend was chosen."""
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from npu_notebook import settings as checks
+from npu_notebook.backend import Backend
 from npu_notebook.backends.ascend import installed
 from npu_notebook.backends.choose import check_torch, choose
 from npu_notebook.backends.emulator import BuildError
-from npu_notebook.backends.protocol import Backend
 from npu_notebook.calllog.log import call_log
 from npu_notebook.catalog.operators import check_version
 from npu_notebook.errors import BackendError

@@ -10,6 +10,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 import pytest
 
 from npu_notebook.backends.emulator import build
+from tests.cases.collector import pytest_collect_file  # noqa: F401
 from tests.support.isolation import run_in_fork
 
 MARKERS = {
@@ -74,7 +75,9 @@ def pytest_pyfunc_call(pyfuncitem):
     if not (emulate or transfer or pyfuncitem.get_closest_marker("isolated")):
         return None
     _import_once()
-    if {"diagnostics", "patching"} & {*pyfuncitem.path.parts}:
+    if {"diagnostics", "patching"} & {*pyfuncitem.path.parts} or pyfuncitem.path.name.startswith(
+        ("libraries", "shapes")
+    ):
         # Any dispatch mode imports it, which takes seconds. The idioms run earlier, and import it after `on`.
         importlib.import_module("torch._dynamo")
     import npu_notebook

@@ -6,11 +6,23 @@ import importlib.util
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-# Each layer may import only those after it.
-LAYERS = """
-    cli ui checking switch launch diagnostics patching substitutes calllog backends porting error_search handover
-    settings catalog import_hooks cache journal state progress redaction processes files errors
-""".split()
+# Each row may import from itself and from the rows below it.
+ROWS = """
+    cli ui
+    checking
+    switch
+    launch
+    diagnostics
+    records
+    patching
+    substitutes
+    calllog backends porting error_search
+    shell
+    folders handover state backend settings
+    catalog
+    import_hooks cache journal progress redaction processes files reports places platforms errors
+"""
+LAYERS = {name: number for number, row in enumerate(ROWS.splitlines()) for name in row.split()}
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "npu_notebook").rglob("*.py")
@@ -18,11 +30,8 @@ MODULES = {
 
 
 def imports_of(path):
-    """The dotted names that a file imports when it runs, in functions too."""
-    tree = ast.parse(path.read_text())
-    for_types = [node for node in tree.body if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)]
-    tree.body = [node for node in tree.body if node not in for_types]
-    for node in ast.walk(tree):
+    """The dotted names that a file imports, in functions and for types too."""
+    for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -48,7 +57,7 @@ def test_imports_point_down():
     pairs = [
         (module, name) for module, names in IMPORTS.items() for name in names if layer_of(module) and layer_of(name)
     ]
-    upward = [pair for pair in pairs if LAYERS.index(layer_of(pair[1])) < LAYERS.index(layer_of(pair[0]))]
+    upward = [pair for pair in pairs if LAYERS[layer_of(pair[1])] < LAYERS[layer_of(pair[0])]]
     assert upward == []
 
 
@@ -60,5 +69,5 @@ def test_no_modules_import_each_other_in_a_circle():
 
 
 def test_porting_and_the_catalogue_never_import_torch():
-    modules = [module for module in IMPORTS if layer_of(module) in ("porting", "catalog")]
+    modules = [module for module in IMPORTS if layer_of(module) in ("porting", "shell", "catalog")]
     assert [module for module in modules for name in IMPORTS[module] if name.partition(".")[0] == "torch"] == []

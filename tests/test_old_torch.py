@@ -10,7 +10,7 @@ import torch
 
 import npu_notebook
 from npu_notebook.backends.choose import preview
-from tests.conformance import cases
+from tests.cases import cells, collector
 from tests.support.notebook import Notebook
 
 pytestmark = [pytest.mark.cpu_backend, pytest.mark.isolated]
@@ -43,7 +43,12 @@ def test_the_transfer_leaves_the_standard_library_alone():
 
 @pytest.mark.parametrize("name", IDIOMS)
 def test_cuda_code_keeps_its_meaning(name):
-    cases.run(cases.read("idioms", "more_idioms")[name], "cpu")
+    files = (
+        Path(__file__).with_name("conformance") / f"{each}.cases" for each in ("idioms", "arguments_checks_and_runtime")
+    )
+    cells.under_the_transfer(
+        {key: case for file in files for key, case in collector.read(file)[1].items()}[name], "cpu"
+    )
 
 
 def test_a_model_trains_and_the_views_show_it():

@@ -22,7 +22,7 @@ and the [environment variables](#environment-variables). [Columns and files](for
 - `--help` or `?` shows a magic's help, with an example. Tab completes its options. A wrong option raises `UsageError`.
 - A magic shows its result wherever it stands in the cell. If you assign the result, as in `view = %npu_calls`, it is
   not shown. `view.frame` is the DataFrame that the matching function returns.
-- Under a cell magic, line 1 is the line below the magic.
+- Lines are counted as the editor shows them, so a cell magic is line 1.
 - API names match in any letter case. `to` is a word in `Tensor.to` and `Module.to_empty`, so it matches these, and not
   `torch.ones`. Text that is not a word of any name, such as `synch`, matches inside words. `*` matches any characters.
 

@@ -33,7 +33,8 @@ class Environment:
     extras: str = ""
 
 
-_DEPEND_ON_TORCH = """backends/emulator/test_device.py backends/test_limits.py conformance/test_idioms.py
+_DEPEND_ON_TORCH = """backends/emulator/test_device.py backends/test_limits.py conformance/idioms.cases
+    conformance/arguments_checks_and_runtime.cases
     diagnostics/compare diagnostics/test_profile.py patching/device_checks patching/engine"""
 _DEPEND_ON_OTHER_PACKAGES = """calllog launch/test_distributed.py porting/files porting/test_logged_calls.py
     porting/test_scanning.py test_switch.py ui"""

@@ -5,13 +5,14 @@ import shutil
 import sys
 from dataclasses import replace
 
+from npu_notebook.backend import Backend
 from npu_notebook.backends.ascend import AscendBackend, installed
 from npu_notebook.backends.cpu import CpuBackend
 from npu_notebook.backends.emulator import BuildError, EmulatorBackend
 from npu_notebook.backends.emulator.build import compiler_command
-from npu_notebook.backends.protocol import Backend
 from npu_notebook.catalog import versions
 from npu_notebook.errors import BackendError
+from npu_notebook.platforms import require_posix
 from npu_notebook.settings import Settings
 from npu_notebook.state import state
 
@@ -24,6 +25,7 @@ _CLASSES: dict[str, type[AscendBackend | EmulatorBackend | CpuBackend]] = {
 
 def choose(settings: Settings) -> Backend:
     """A backend that is not yet active. Its settings name it, where these say `auto`."""
+    require_posix("The transfer")
     name, registered = settings.backend, state.registered
     if name == "auto" and registered:
         name = registered.name

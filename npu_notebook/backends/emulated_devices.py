@@ -2,8 +2,8 @@
 
 import os
 
+from npu_notebook.backend import Properties
 from npu_notebook.backends.ascend.visible import MASK, visible_ids
-from npu_notebook.backends.protocol import Properties
 from npu_notebook.catalog.chips import CHIPS, GIB
 from npu_notebook.settings import Settings
 

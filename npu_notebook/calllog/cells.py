@@ -74,9 +74,6 @@ def cell_of(filename: str) -> Cell | None:
         if candidate == number and history.input_hist_parsed[number].rstrip().split("\n") == compiled:
             return Cell(number, typed, leading_blanks(typed))
         if typed[leading_blanks(typed)].startswith("%%") and _ends_alike(typed, compiled):
-            if typed[leading_blanks(typed)].startswith("%%npu_"):  # whose line numbers are as without the magic
-                body = typed[leading_blanks(typed) + 1 :]
-                return Cell(candidate, body, leading_blanks(body))
             return Cell(candidate, typed, len(typed) - len(compiled))
     return Cell(number, compiled, 0)
 

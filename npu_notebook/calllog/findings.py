@@ -8,7 +8,7 @@ import torch
 from npu_notebook.backends.limits import Outcome, policy
 from npu_notebook.calllog.record import record
 from npu_notebook.calllog.sites import user_frame
-from npu_notebook.catalog.conditions.finding import Finding
+from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.catalog.rules import Rule, Status
 from npu_notebook.journal import Journal
 
@@ -24,7 +24,7 @@ class ChipLimitWarning(UserWarning):
 def log_findings(journal: Journal, emulated: bool) -> None:
     warned: set[tuple[str, str, str]] = set()
 
-    def log(finding: Finding, outcome: Outcome) -> None:
+    def log(finding: Ruling, outcome: Outcome) -> None:
         status: Status = "approximate"
         if outcome == "on_host":
             after, note = ON_HOST, f"{RAN_ON_HOST} {finding.note}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from npu_notebook.catalog.rules.rule import Status
-from npu_notebook.state import state
+from npu_notebook.places import Placed
 
 if TYPE_CHECKING:
     import pandas
@@ -28,7 +29,7 @@ class Step(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Call:
+class Call(Placed):
     cell: int | None
     """The execution count of the cell that holds the line; None for a line of a file."""
     file: str
@@ -120,10 +121,9 @@ class CallLog:
         self.clear()
 
 
+@functools.cache
 def call_log() -> CallLog:
-    if state.log is None:
-        state.log = CallLog()
-    return state.log
+    return CallLog()
 
 
 def to_frame(rows: Iterable[Call]) -> pandas.DataFrame:

@@ -42,9 +42,9 @@ def note_call(
     key = (id(frame.f_code), frame.f_lasti, *what)
     shortcut = LOG.shortcuts.get(key)
     if shortcut is None:
-        place, context = locate_in_context(frame)
+        site, context = locate_in_context(frame)
         call = Call(
-            *place,
+            *site.columns,
             rule.api,
             argument,
             redacted_start(before, MAX_TEXT_LENGTH),

@@ -1,18 +1,17 @@
 """The versioned JSON report of the calls, which can be opened again."""
 
-import json
+from __future__ import annotations
+
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from npu_notebook import __version__
+from npu_notebook import reports
 from npu_notebook.calllog.log import COLUMNS, Call, Step
 from npu_notebook.catalog.rules.rule import STATUSES
-from npu_notebook.errors import InputError
+from npu_notebook.files import read_report
 
-VERSION = 1
-MAX_BYTES = 1 << 30
 _TYPES: dict[str, Any] = dict.fromkeys(COLUMNS, str) | {
     "cell": int | None,
     "rank": int | None,
@@ -22,40 +21,30 @@ _TYPES: dict[str, Any] = dict.fromkeys(COLUMNS, str) | {
 
 
 @dataclass(frozen=True)
-class Report:
+class CallReport:
     calls: list[Call]
     emulated: bool
     dropped: int
     """How many calls got no row, because the log was full."""
 
+    @classmethod
+    def merged(cls, parts: Sequence[CallReport]) -> CallReport:
+        calls = [call for part in parts for call in part.calls]
+        return cls(calls, any(part.emulated for part in parts), sum(part.dropped for part in parts))
 
-def load_report(path: str | os.PathLike[str]) -> Report:
-    path = Path(path).expanduser()
-    try:
-        if path.exists() and (not path.is_file() or path.stat().st_size > MAX_BYTES):
-            raise InputError(f"{path} is not a file of at most {MAX_BYTES >> 30} GiB. Give the report's own path.")
-        fields = json.loads(path.read_bytes())
-        if fields["version"] != VERSION:
-            raise InputError(
-                f"{path} is a version {fields['version']} report, and npu_notebook {__version__} reads version "
-                f"{VERSION}. Open it with the npu_notebook that wrote it."
-            )
-        calls = [_to_call(row) for row in _checked(fields["calls"], list)]
-        return Report(calls, _checked(fields["emulated"], bool), _checked(fields["dropped"], int))
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}. Check the path.") from None
-    except (KeyError, TypeError, ValueError, RecursionError) as error:
-        reason = f"it has no {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{path} is not a call report ({reason}). Write one with --save FILE.json.") from None
+    @classmethod
+    def from_json(cls, text: str | bytes, name: object = "This") -> CallReport:
+        with reports.reading("call", text, name) as fields:
+            calls = [_to_call(row) for row in _checked(fields["calls"], list)]
+            return cls(calls, _checked(fields["emulated"], bool), _checked(fields["dropped"], int))
+
+    def to_json(self) -> str:
+        rows = [{name: getattr(call, name) for name in (*COLUMNS, "context", "stack")} for call in self.calls]
+        return reports.to_json("call", self.emulated, dropped=self.dropped, calls=rows)
 
 
-def to_json(report: Report) -> str:
-    """One call a line, so that two reports can be compared with diff. They stay in the order they were made."""
-    about = {"version": VERSION, "npu_notebook": __version__, "emulated": report.emulated, "dropped": report.dropped}
-    rows = (json.dumps({name: getattr(call, name) for name in (*COLUMNS, "context", "stack")}) for call in report.calls)
-    return json.dumps(about)[:-1] + ', "calls": [\n' + ",\n".join(rows) + "\n]}\n"
+def load_report(path: str | os.PathLike[str]) -> CallReport:
+    return CallReport.from_json(read_report(path), path)
 
 
 def _to_call(row: dict[str, Any]) -> Call:

@@ -5,11 +5,12 @@ import linecache
 import os
 import sys
 from types import FrameType
-from typing import NamedTuple
 
 from npu_notebook.calllog.cells import cell_number, cell_of, leading_blanks
 from npu_notebook.calllog.log import Step
 from npu_notebook.catalog.packages import NATIVE
+from npu_notebook.handover import real_path
+from npu_notebook.places import Place, Site
 from npu_notebook.redaction import redacted_start
 from npu_notebook.state import state
 
@@ -20,13 +21,6 @@ OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.se
 _TIMED = ("<timed ", "<magic-timeit>")  # the names under which %time and %timeit compile their bodies
 
 _verdicts: dict[str, bool] = {}
-
-
-class Place(NamedTuple):
-    cell: int | None
-    file: str
-    line: int
-    source: str
 
 
 @functools.cache
@@ -88,16 +82,23 @@ def user_frame(frame: FrameType | None) -> FrameType | None:
     return None
 
 
-def locate(frame: FrameType) -> Place:
+def locate(frame: FrameType) -> Site:
     return locate_in_context(frame)[0]
 
 
-def locate_in_context(frame: FrameType) -> tuple[Place, tuple[tuple[int, str], ...]]:
+def locate_in_context(frame: FrameType) -> tuple[Site, tuple[tuple[int, str], ...]]:
     """The frame's place, and the numbered lines around it."""
     cell, file, line, lines = _find(frame)
     numbers = range(max(1, line - CONTEXT_LINES), min(len(lines), line + CONTEXT_LINES) + 1)
     context = tuple((number, shown(lines[number - 1].rstrip())) for number in numbers)
-    return Place(cell, file, line, dict(context).get(line, "").strip()), context
+    return Site(Place(cell, real_path(file), line), dict(context).get(line, "").strip()), context
+
+
+def locate_line(filename: str, line: int) -> Place:
+    """For a line whose frame has gone on, or was never there."""
+    if cell := cell_of(filename):
+        return Place(cell.number, "", line + cell.offset)
+    return Place(None, real_path(os.path.abspath(filename)), line)
 
 
 def _find(frame: FrameType) -> tuple[int | None, str, int, list[str]]:
@@ -120,8 +121,8 @@ def stack_between(outer: FrameType, inner: FrameType | None) -> tuple[Step, ...]
         code, line = inner.f_code, inner.f_lineno or 1
         if not code.co_filename.startswith((OUR_FOLDER, "<frozen ")):
             source = shown(linecache.getline(code.co_filename, line).strip())
-            steps.append(Step(code.co_filename, line, code.co_name, source))
+            steps.append(Step(real_path(code.co_filename), line, code.co_name, source))
         inner = inner.f_back
-    place = locate(outer)
-    top = Step(place.file or f"In [{place.cell}]", place.line, outer.f_code.co_name, place.source)
+    cell, file, line, source = locate(outer).columns
+    top = Step(file or f"In [{cell}]", line, outer.f_code.co_name, source)
     return (top, *reversed(steps[:MAX_STACK_DEPTH]))

@@ -88,3 +88,8 @@ REPOSITORIES = {
     "transformerengine": "transformer-engine",
 }
 """The distribution that installing from a repository gives, where their names differ."""
+
+PINS_TORCH = ("torchaudio", "torchtext", "torchvision", "vllm", "xformers")
+"""Each release of these requires one exact torch."""
+
+NVIDIA_SMI_ADVICE = "On Ascend, run `npu-smi info`. Its options and its output differ."

@@ -20,7 +20,7 @@ NATIVE = frozenset(
 """These have an NPU path of their own, or break when `torch.cuda.is_available()` is not the truth."""
 
 IMPORTS_FOR_THE_USER = frozenset(
-    {"npu_notebook.launch.shipping", "torch.serialization", "transformers.dynamic_module_utils"}
+    {"npu_notebook.launch.pickling", "torch.serialization", "transformers.dynamic_module_utils"}
 )
 """Modules of those packages that import what the user's code needs: to unpickle it, or for `trust_remote_code`."""
 

@@ -6,14 +6,16 @@ import signal
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from npu_notebook.calllog.sites import MAX_SOURCE_LENGTH, is_user_file, shown
-from npu_notebook.checking.result import Finding, Place, Topic
+from npu_notebook.checking.result import Finding, Topic
 from npu_notebook.checking.running import Run
 from npu_notebook.checking.training import of_training
 from npu_notebook.error_search import diagnose
 from npu_notebook.launch.job import LOST_PEER
+from npu_notebook.places import Place
+from npu_notebook.records.kinds import Incident
 
 _RANK = re.compile(r"(\[rank[0-9]+\]: ?)?(.*)", re.DOTALL)
 _FRAME = re.compile(r'\s+File "(.+)", line ([0-9]+)(,| in |$)')
@@ -51,9 +53,9 @@ def of_ending(run: Run, translating: bool = True) -> list[Finding]:
 def _failures(run: Run, translating: bool) -> Iterator[Finding]:
     for failure in run.failed_cells:
         finding = _explained(
-            run, run.place_of(failure), f"The cell failed: {failure['error']}", failure["text"], translating
+            run, run.place_of(failure.site), f"The cell failed: {failure.error}", failure.traceback, translating
         )
-        yield replace(finding, topic=_topic(failure["error"]))
+        yield replace(finding, topic=_topic(failure.error))
     printed = _last_traceback(run)
     if run.status is None:
         what = f"The program did not end within {run.bounds.timeout:g} s. Optimizer steps until then: {run.steps:,}."
@@ -75,9 +77,9 @@ def _failures(run: Run, translating: bool) -> Iterator[Finding]:
 def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
     """Those of a program whose exit status is 0."""
 
-    def finding(incident: dict[str, Any], what: str) -> Finding:
-        error = incident["text"].partition("\n")[0][:MAX_SOURCE_LENGTH]
-        found = _explained(run, run.place_of(incident), f"{what}: {error}", incident["text"], translating)
+    def finding(incident: Incident, what: str) -> Finding:
+        error = incident.text.partition("\n")[0][:MAX_SOURCE_LENGTH]
+        found = _explained(run, run.place_of(incident.site), f"{what}: {error}", incident.text, translating)
         return replace(found, topic=_topic(error))
 
     crashed = run.incidents_of("crashed")
@@ -85,24 +87,26 @@ def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
     if run.killed:
         what = "A child process that used the NPU was killed, so its work is missing."
         yield Finding("blocker", "run", Place(), "", what, f"Check the child's exit code. {_KILLED}", run.killed)
-    reported = set(map(run.place_of, (*crashed, *run.failed_cells)))
+    reported = {
+        run.place_of(site) for site in (*(each.site for each in crashed), *(each.site for each in run.failed_cells))
+    }
     for incident in run.incidents_of("raised"):
-        if (place := run.place_of(incident)) not in reported:
+        if (place := run.place_of(incident.site)) not in reported:
             reported.add(place)
             caught = finding(incident, "The program caught this error and continued")
             yield replace(caught, severity="note") if caught.fix == _UNKNOWN else caught
-    on_the_npu = {record["pid"] for record in run.progress}
-    for incident in run.incidents_of("gave_up"):
-        if (place := run.place_of(incident)) not in reported:
+    on_the_npu = {record.pid for record in run.processes}
+    for incident in run.incidents_of("gave up"):
+        if (place := run.place_of(incident.site)) not in reported:
             reported.add(place)
             found = replace(
                 finding(incident, "A process gave up, and the program still ended with status 0"), fix=_GAVE_UP
             )
-            yield found if incident["pid"] in on_the_npu else replace(found, severity="note")
+            yield found if incident.pid in on_the_npu else replace(found, severity="note")
 
 
 def _a_process_raised(run: Run) -> bool:
-    return any(record["raised"] for record in run.progress)
+    return any(record.raised for record in run.processes)
 
 
 def _topic(error: str) -> Topic:
@@ -149,7 +153,7 @@ def _last_traceback(run: Run) -> _Printed:
         rank, line = _RANK.fullmatch(text).groups("")  # type: ignore[union-attr]
         if frame := _FRAME.match(line):
             cell = _CELL.match(frame[1])
-            place = run.program.place(cell and int(cell[1]), frame[1], int(frame[2]))
+            place = run.program.place(Place(cell and int(cell[1]), frame[1], int(frame[2])))
             innermost_first = frame[3] == " in "  # as faulthandler prints them
             frames[rank].insert(
                 0 if innermost_first else len(frames[rank]), place if is_user_file(frame[1]) else Place()

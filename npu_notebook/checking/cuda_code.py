@@ -2,29 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 
-from npu_notebook.checking.result import Finding, Place, Severity, Topic
+from npu_notebook.checking.result import Finding, Severity, Topic
 from npu_notebook.checking.running import Run
-from npu_notebook.porting.findings import UNREADABLE
-from npu_notebook.porting.findings import Finding as Scanned
+from npu_notebook.porting.findings import UNREADABLE, ScanFinding
 
 _MAY_RUN_LATER = "The run ended before this line could run, and it cannot run on Ascend"
 _IF_NEVER = "If the job never gets here, end the line with `# npu: ignore`."
 
 
-def place_of(scanned: Scanned) -> Place:
-    return Place(scanned.cell, scanned.file, scanned.line)
-
-
-def is_python(scanned: Scanned) -> bool:
+def is_python(scanned: ScanFinding) -> bool:
     return scanned.cell is not None or scanned.file.lower().endswith(".py")
 
 
-def of_calls(run: Run, scan: Sequence[Scanned]) -> Iterator[Finding]:
-    optional = {(place_of(each), each.rule) for each in scan if each.status == "approximate"}
+def of_calls(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
+    optional = {(each.place, each.rule) for each in scan if each.status == "approximate"}
     for call in run.calls:
         if "::" in call.api:
             continue
-        place = run.program.place(call.cell, call.file, call.line)
+        place = run.place_of(call)
         is_import = call.api.startswith("import ")
         severity: Severity = "note"
         if call.status == "unsupported" and is_import and (place, call.api) in optional:
@@ -39,13 +34,13 @@ def of_calls(run: Run, scan: Sequence[Scanned]) -> Iterator[Finding]:
         yield Finding(severity, "package" if is_import else "run", place, call.source, what, call.note, call.count)
 
 
-def of_scan(run: Run, scan: Sequence[Scanned]) -> Iterator[Finding]:
+def of_scan(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
     """Code in files that the program never loaded is only listed, as not checked."""
     loaded = {place.file for place in run.lines}
-    logged = {run.program.place(call.cell, call.file, call.line) for call in run.calls if call.status == "unsupported"}
-    logged |= {run.place_of(row) for row in run.rows if row["placement"] == "refused"}
+    logged = {run.place_of(call) for call in run.calls if call.status == "unsupported"}
+    logged |= {run.place_of(row) for row in run.rows if row.placement == "refused"}
     for each in scan:
-        place, name = place_of(each), f"`{each.before}`" if each.before else each.rule
+        place, name = each.place, f"`{each.before}`" if each.before else each.rule
         if each.action != "review" or each.rule == UNREADABLE or place in logged:
             continue
         if is_python(each) and each.file not in loaded:

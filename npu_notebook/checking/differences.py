@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from npu_notebook.checking.crashes import of_ending, source_at
-from npu_notebook.checking.result import Finding, Place
+from npu_notebook.checking.result import Finding
 from npu_notebook.checking.running import Run
+from npu_notebook.places import Place
 from npu_notebook.porting.findings import SUBSTITUTES_FOLDER
 from npu_notebook.porting.plan import Change, lines
 
@@ -50,7 +51,7 @@ def differences(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
         yield Finding("note", "port", place, source_at(first, place), what, fix, failures[0].count)
     elif translated := [call for call in second.calls if "::" not in call.api and "cuda" in call.before]:
         call = translated[0]
-        place = paired.of_port(second.program.place(call.cell, call.file, call.line))
+        place = paired.of_port(second.place_of(call))
         what = "The port switches the transfer on by itself, so it was not tried without it."
         yield Finding("note", "port", place, call.source, what, "Remove npu_notebook from the program.")
     else:
@@ -63,16 +64,16 @@ def _other_operators(first: Run, second: Run, paired: Lines) -> Iterator[Finding
     shown: dict[Place, tuple[Place, str]] = {}
     for row in first.rows:
         place = paired.of_original(first.place_of(row))
-        before[place, row["op"]] += row["count"]
-        shown.setdefault(place, (first.place_of(row), row["source"]))
+        before[place, row.op] += row.count
+        shown.setdefault(place, (first.place_of(row), row.source))
     copied: Counter[str] = Counter()
     for row in second.rows:
         place = paired.of_port(second.place_of(row))
         if SUBSTITUTES_FOLDER in place.file.split("/"):  # under the transfer, these count at their caller's line
-            copied[row["op"]] += row["count"]
+            copied[row.op] += row.count
         else:
-            after[place, row["op"]] += row["count"]
-            shown.setdefault(place, (place, row["source"]))
+            after[place, row.op] += row.count
+            shown.setdefault(place, (place, row.source))
     lost, gained = before - after, after - before
     for key in list(lost):
         moved = min(lost[key], copied[key[1]])

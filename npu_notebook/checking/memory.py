@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from npu_notebook.checking.result import Finding, Place
+from npu_notebook.checking.result import Finding
 from npu_notebook.checking.running import Run
+from npu_notebook.places import Place
 
 _SAVINGS = 2
 
@@ -17,7 +18,7 @@ def of_memory(run: Run) -> Iterator[Finding]:
     held: Counter[tuple[Place, str]] = Counter()
     for row in usage.alive:
         if row.line:
-            held[run.place_of(vars(row)), row.source] += row.bytes
+            held[run.place_of(row), row.source] += row.bytes
     (place, source), size = held.most_common(1)[0] if held else ((Place(), ""), 0)
     need = f"needs at least {_size(usage.needed)}, and {usage.device} has {_size(usage.capacity)}."
     if size:

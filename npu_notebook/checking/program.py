@@ -10,9 +10,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from npu_notebook.checking.result import Place
 from npu_notebook.errors import InputError
 from npu_notebook.launch.protection.trial import project_of
+from npu_notebook.places import Place
 from npu_notebook.porting import code_cells
 from npu_notebook.porting.files import documents, kernel
 from npu_notebook.redaction import redact, secrets_among
@@ -62,8 +62,9 @@ class Program:
         launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={nproc}", f"--log-dir={scratch}", *meeting]
         return [*launcher, *target[:-1], "--", target[-1], *self.args]
 
-    def place(self, cell: int | None, file: str, line: int | None) -> Place:
+    def place(self, place: Place) -> Place:
         """From a run, which counts the cells that it executes, to the place that a scan would name."""
+        cell, file, line = place
         if cell is not None and self.cells and 0 < cell <= len(self.cells):
             return Place(self.cells[cell - 1][0], str(self.path or ""), line or None)
         is_file = file and not file.startswith("<")

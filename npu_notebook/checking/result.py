@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+from npu_notebook import reports
+from npu_notebook.places import Place
 
 if TYPE_CHECKING:
     import pandas
@@ -15,15 +17,6 @@ Topic = Literal["package", "run", "operator", "memory", "port"]
 Verdict = Literal["ready", "slow", "incomplete", "blocked"]
 PortOutcome = Literal["same", "differs", "not run"]
 COLUMNS = ("severity", "topic", "cell", "file", "line", "source", "count", "what", "fix", "also")
-_VERSION = 1
-
-
-class Place(NamedTuple):
-    """`cell` is a position in a notebook file or, with no file, an execution count."""
-
-    cell: int | None = None
-    file: str = ""
-    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -119,13 +112,29 @@ class CheckResult:
         )
         return replace(self, program=redact(self.program), findings=findings)
 
+    @classmethod
+    def from_json(cls, text: str | bytes, name: object = "This") -> CheckResult:
+        def place(row: dict[str, Any]) -> Place:
+            return Place(*map(row.pop, Place._fields))
+
+        with reports.reading("check", text, name) as fields:
+            fields["findings"] = [
+                Finding(place=place(row), also=tuple(map(place, row.pop("also"))), **row) for row in fields["findings"]
+            ]
+            fields["unchecked"] = [
+                Unchecked(places=tuple(map(place, row.pop("places"))), operators=tuple(row.pop("operators")), **row)
+                for row in fields["unchecked"]
+            ]
+            given = {name: fields[name] for name in cls.__dataclass_fields__ if name in fields}
+            return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in given.items()})  # type: ignore[arg-type]
+
     def to_json(self) -> str:
-        fields = {"version": _VERSION, "verdict": self.verdict, "needs_transfer": self.needs_transfer, **asdict(self)}
+        fields = {"verdict": self.verdict, "needs_transfer": self.needs_transfer, **asdict(self)}
         for finding in fields["findings"]:
             finding.update(finding.pop("place")._asdict(), also=[place._asdict() for place in finding["also"]])
         for entry in fields["unchecked"]:
             entry["places"] = [place._asdict() for place in entry["places"]]
-        return json.dumps(fields, indent=2) + "\n"
+        return reports.to_json("check", **fields)
 
     def __repr__(self) -> str:
         label = ", emulated" if self.emulated else ""

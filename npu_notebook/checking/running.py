@@ -6,27 +6,25 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from npu_notebook.calllog.log import Call, CallLog
 from npu_notebook.checking.program import Program
-from npu_notebook.checking.result import Place
-from npu_notebook.diagnostics.jobs.collecting import STEPS_VARIABLE, VARIABLE, Collector
-from npu_notebook.diagnostics.jobs.lines import lines_run
-from npu_notebook.diagnostics.memory.collecting import result_of
 from npu_notebook.diagnostics.memory.result import MemoryResult
+from npu_notebook.diagnostics.profile.result import Profile, Row
 from npu_notebook.errors import BackendError
-from npu_notebook.handover import Handover, clean_environment
-from npu_notebook.launch.folders import HeldFolder
-from npu_notebook.launch.mailbox import Receiver
+from npu_notebook.handover import STEPS_VARIABLE, Handover, clean_environment
 from npu_notebook.launch.protection.plan import END, Outcome
 from npu_notebook.launch.protection.trial import Protection, Trial, disk_is_full, needing_space
 from npu_notebook.launch.tail import Tail, listen
+from npu_notebook.places import Place, Placed, Site
+from npu_notebook.records.calls import Receiver
+from npu_notebook.records.channel import Inbox
+from npu_notebook.records.kinds import FailedCell, Incident, NotUploaded, ProcessState, Started
 from npu_notebook.settings import Settings
 
-_OF_BOTH_RUNS, _OF_THE_FIRST = ("calls", "profile", "progress", "failures", "incidents", "memory"), ("lines",)
+_RECORDS = (Started, Call, Profile, MemoryResult, ProcessState, FailedCell, Incident, NotUploaded)
 _POLL_SECONDS, _SECONDS_TO_STOP = 0.05, 10
 _NO_BACKEND = "npu_notebook could not start in this process: "
 
@@ -42,42 +40,45 @@ class Bounds:
 class Run:
     program: Program
     bounds: Bounds
-    status: int | None
+    status: int | None = 0
     """None where the time ran out."""
-    output: str
-    started: dict[str, Any]
-    calls: list[Call]
-    profiles: list[dict[str, Any]]
-    progress: list[dict[str, Any]]
-    failed_cells: list[dict[str, Any]]
-    memory: MemoryResult
-    lines: frozenset[Place]
-    incidents: tuple[dict[str, Any], ...] = ()
+    output: str = ""
+    started: Sequence[Started] = ()
+    calls: Sequence[Call] = ()
+    profiles: Sequence[Profile] = ()
+    memory: MemoryResult = field(default_factory=MemoryResult)
+    processes: Sequence[ProcessState] = ()
+    failed_cells: Sequence[FailedCell] = ()
+    incidents: Sequence[Incident] = ()
+    uploads: Sequence[NotUploaded] = ()
+    lines: frozenset[Place] = frozenset()
     outcome: Outcome = field(default_factory=Outcome)
+    is_whole: bool = True
+    """Whether every record arrived."""
 
-    def incidents_of(self, kind: str) -> list[dict[str, Any]]:
-        return [incident for incident in self.incidents if incident["kind"] == kind]
+    def incidents_of(self, kind: str) -> list[Incident]:
+        return [incident for incident in self.incidents if incident.kind == kind]
 
     @property
     def killed(self) -> int:
         """How many processes made CUDA calls or took steps, and then died without the program asking for it."""
-        expected = set(self.outcome.outlived) | {incident["pid"] for incident in self.incidents_of("signalled")}
-        latest = {record["pid"]: record for record in self.progress}  # after an exec, one process has two
-        return sum(not record["ended"] and pid not in expected for pid, record in latest.items())
+        expected = {*self.outcome.outlived, *(incident.pid for incident in self.incidents_of("signalled"))}
+        latest = {process.pid: process for process in self.processes}  # after an exec, one process has two
+        return sum(not process.ended and pid not in expected for pid, process in latest.items())
 
     @property
-    def rows(self) -> list[dict[str, Any]]:
+    def rows(self) -> list[Row]:
         """The profile's, of every process."""
-        return [row for record in self.profiles for row in record["rows"]]
+        return [row for profile in self.profiles for row in profile.recorded]
 
     @property
     def steps(self) -> int:
-        return max((record["steps"] for record in self.progress), default=0)
+        return max((process.steps for process in self.processes), default=0)
 
     @property
     def stopped(self) -> bool:
         """Whether `--steps` ended it."""
-        return any(record["stopped"] for record in self.progress)
+        return any(process.stopped for process in self.processes)
 
     @property
     def cut_short(self) -> bool:
@@ -87,8 +88,8 @@ class Run:
     def used_npu(self) -> bool:
         return bool(self.profiles or self.memory.usages)
 
-    def place_of(self, row: dict[str, Any]) -> Place:
-        return self.program.place(row["cell"], row["file"], row["line"])
+    def place_of(self, row: Placed | Site) -> Place:
+        return self.program.place(row.place)
 
 
 def run_once(
@@ -97,23 +98,22 @@ def run_once(
     """A port runs with no transfer."""
     transfer = program.replaced is None
     with contextlib.ExitStack() as made, needing_space():
-        scratch = made.enter_context(contextlib.closing(HeldFolder("check"))).path.resolve()
-        collector, log = Collector(scratch, *_OF_BOTH_RUNS, *(_OF_THE_FIRST if transfer else ())), CallLog()
+        inbox = made.enter_context(contextlib.closing(Inbox(*_RECORDS, *([Place] if transfer else []))))
         environment = clean_environment()
-        environment |= Handover(settings, transfer, (str(scratch / "calls"),), sys.prefix, True).variables(environment)
-        environment |= {VARIABLE: str(scratch), STEPS_VARIABLE: str(bounds.steps or ""), "PWD": str(program.folder)}
+        environment |= Handover(settings, transfer, sys.prefix, required=True).variables(environment)
+        environment |= {**inbox.variables({}), STEPS_VARIABLE: str(bounds.steps or ""), "PWD": str(program.folder)}
         environment |= {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "MPLBACKEND": "agg"}
-        command = [sys.executable, *program.arguments(scratch, bounds.nproc)]
+        command = [sys.executable, *program.arguments(inbox.path, bounds.nproc)]
         pipe, output = os.pipe()
         made.callback(os.close, pipe)
         made.callback(os.close, output)
         tail = Tail(pipe, program.redacted)
 
         def on_poll() -> None:
-            on_step(max((record["steps"] for record in collector.read("progress")), default=0))
+            on_step(max((process.steps for process in inbox.read(ProcessState)), default=0))
 
         with Trial(
-            protection, command, program.folder, ours=[scratch], replaced=program.replaced, own_session=True
+            protection, command, program.folder, ours=[inbox.path], replaced=program.replaced, own_session=True
         ) as trial:
             keeper = trial.start(environment, stdout=output, stderr=output)
             status = _wait(keeper, tail, bounds.timeout, on_poll)
@@ -121,13 +121,27 @@ def run_once(
             outcome, text = trial.outcome(), trial.with_real_paths(tail.text)
         if outcome.disk_full and protection.mechanism != "in place":
             raise disk_is_full()
-        (receiver := Receiver(str(scratch / "calls"), log))()
-        _check_backend(receiver.started, text)
-        profiles, progress, failures = map(collector.read, ("profile", "progress", "failures"))
-        lines = frozenset(program.place(*line) for line in lines_run(collector))
-        memory = result_of(collector.read("memory"), log.rows())
-        recorded = (profiles, progress, failures, memory, lines, tuple(collector.read("incidents")))
-    return Run(program, bounds, status, text, receiver.started, log.rows(), *recorded, outcome)
+        _check_backend(inbox.read(Started), text)
+        Receiver(inbox, log := CallLog())()
+        memory = MemoryResult.merged(inbox.read(MemoryResult))
+        memory.note_guesses(log.rows())
+        return Run(
+            program,
+            bounds,
+            status,
+            output=text,
+            started=inbox.read(Started),
+            calls=log.rows(),
+            profiles=inbox.read(Profile),
+            memory=memory,
+            processes=inbox.read(ProcessState),
+            failed_cells=inbox.read(FailedCell),
+            incidents=inbox.read(Incident),
+            uploads=inbox.read(NotUploaded),
+            lines=frozenset(map(program.place, inbox.read(Place))),
+            outcome=outcome,
+            is_whole=inbox.is_whole,
+        )
 
 
 def _wait(
@@ -149,10 +163,10 @@ def _wait(
     return None
 
 
-def _check_backend(started: dict[str, Any], output: str) -> None:
+def _check_backend(started: list[Started], output: str) -> None:
     """A machine that cannot run the check says nothing about the program."""
     if not started and _NO_BACKEND in output:
         raise BackendError(output.partition(_NO_BACKEND)[2].strip())
-    if started.get("backend") == "cpu":
-        reason = " ".join(started["notes"])
+    if started and started[0].backend == "cpu":
+        reason = " ".join(started[0].notes)
         raise BackendError(f"The cpu backend has no NPU to check against. Use the emulator or a chip. {reason}".strip())

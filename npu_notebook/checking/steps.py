@@ -15,15 +15,18 @@ from npu_notebook.checking.memory import of_memory
 from npu_notebook.checking.operators import of_operators
 from npu_notebook.checking.ported import on_ascend, ported
 from npu_notebook.checking.program import Program, find_program
-from npu_notebook.checking.result import CheckResult, Finding, Place, PortOutcome, Unchecked, merged
+from npu_notebook.checking.result import CheckResult, Finding, PortOutcome, Unchecked, merged
 from npu_notebook.checking.running import Bounds, Run, run_once
 from npu_notebook.checking.unchecked import not_checked, refused_writes
-from npu_notebook.diagnostics.jobs.collecting import folders
 from npu_notebook.errors import InputError
 from npu_notebook.launch.protection.trial import Protection, protect
+from npu_notebook.places import Place
+from npu_notebook.platforms import require_linux
 from npu_notebook.porting import Port, port
-from npu_notebook.porting.findings import Finding as Scanned
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.progress import Progress
+from npu_notebook.records.channel import outbox
+from npu_notebook.records.kinds import FailedCell
 from npu_notebook.settings import Settings, check_devices
 from npu_notebook.switch import settings_with
 
@@ -65,7 +68,8 @@ def check(
     Returns:
         A `CheckResult`, with `verdict`, `needs_transfer`, `frame`, `findings`, `unchecked` and `changed`.
     """
-    if folders("failures"):
+    require_linux("`check`")
+    if outbox().wants(FailedCell):
         raise InputError("This program is being checked, and cannot start a check itself. Remove that call.")
     program, bounds = find_program(path, module, args, project), _bounds(steps, timeout, nproc)
     if bounds.nproc and program.cells is not None:
@@ -117,7 +121,8 @@ class _Check:
                 refused, not_run = [*refused, *second.outcome.refused], "One of its writes was refused."
                 outcome, of_port = "not run", []
             of_port = [*self._left_by_the_port(first), *of_port] if of_port else []
-        emulated, usage = first.started.get("emulated", self.settings.backend != "ascend"), first.memory.fullest
+        emulated = first.started[0].emulated if first.started else self.settings.backend != "ascend"
+        usage = first.memory.fullest
         unchecked = list(not_checked(first, scan, emulated, self.settings.shapes_only))
         if outcome == "not run":
             unchecked.insert(0, Unchecked("port", f"The port was not tried. {not_run}"))
@@ -131,12 +136,12 @@ class _Check:
             chip=usage.chip if usage else (self.settings.chip if emulated else ""),
             shapes_only=self.settings.shapes_only,
             steps=first.steps,
-            operators=sum(row["count"] for row in first.rows),
+            operators=sum(row.count for row in first.rows),
             peak=first.memory.peak,
             capacity=usage.capacity if usage else 0,
             output="\n".join(failed.output.splitlines()[-_OUTPUT_LINES:]) if failed else "",
             changed=tuple(_from(self.program.folder, path) for path in first.outcome.changed),
-            uploads=tuple(dict.fromkeys(each["repository"] for each in first.incidents_of("not_uploaded"))),
+            uploads=tuple(dict.fromkeys(each.repository for each in first.uploads)),
         )
 
     def _plans(self, calls: Sequence[Any] = ()) -> list[Port]:
@@ -168,7 +173,7 @@ class _Check:
             for each in plan.findings:
                 if each.rule == "runtime":
                     what = "The transfer translated a call here that the port does not change."
-                    yield Finding("note", "port", cuda_code.place_of(each), each.source, what, each.note or KEEP_ON)
+                    yield Finding("note", "port", each.place, each.source, what, each.note or KEEP_ON)
 
     def _changed_arguments(self, outcome: PortOutcome) -> Iterator[Finding]:
         changed = [on_ascend(argument) for argument in self.program.args]
@@ -188,7 +193,7 @@ def _from(folder: Path, path: str) -> str:
     return path.removeprefix(os.path.join(folder, ""))
 
 
-def _findings(run: Run, scan: list[Scanned], endings: list[Finding]) -> list[Finding]:
+def _findings(run: Run, scan: list[ScanFinding], endings: list[Finding]) -> list[Finding]:
     """A crash at a line that already has a blocker is that blocker's effect, so the two become one."""
     causes = [*cuda_code.of_calls(run, scan), *of_memory(run), *of_operators(run)]
     causes.sort(key=lambda finding: finding.topic == "run" and finding.severity == "note")

@@ -70,8 +70,12 @@ def _parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"npu-notebook {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     names = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
-    # Import only the command that was asked for: `run` must not bring the others' imports into a user's program.
-    for name in argv[:1] if argv and argv[0] in names else names:
+    for name in names:
+        # Import only the command that was asked for: `run` must not bring the others' imports into a user's program.
+        if argv and argv[0] != name:
+            with open(os.path.join(__path__[0], f"{name}.py"), encoding="utf-8") as source:
+                commands.add_parser(name, help=source.readline().strip().strip('"'))
+            continue
         module = importlib.import_module(f"{__name__}.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(

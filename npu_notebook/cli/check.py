@@ -13,7 +13,9 @@ import signal
 import sys
 
 from npu_notebook.errors import InputError
-from npu_notebook.ui.check.options import ARGUMENTS, checked
+from npu_notebook.platforms import require_linux
+from npu_notebook.ui import formats
+from npu_notebook.ui.check.options import ARGUMENTS, REPORTS, checked
 
 _TWICE = "The program runs twice: first unchanged, and then as a ported copy. --no-port skips the second run."
 
@@ -30,8 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from npu_notebook.ui.check.reports import save
-
+    require_linux("`check`")
     if not args.module and args.program in ([], ["--"]):
         raise InputError("Give a script, a notebook, or -m and a module.")
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the processes and the copy are cleared away
@@ -42,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     view = checked(args)
     saved = []
     try:
-        saved = [save(view, path) for path in args.report or ()]
+        saved = [formats.save(view, path, REPORTS) for path in args.report or ()]
     finally:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")

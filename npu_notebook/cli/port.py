@@ -48,4 +48,4 @@ def run(args: argparse.Namespace) -> int:
     view.remaining.max_rows = None
     report = f"{view.remaining_text()}\n{view.summary_text()}. {view.outcome()}"
     print(printable(report.lstrip("\n")), file=sys.stderr)
-    return exit_status(result.frame)
+    return exit_status(result.findings)

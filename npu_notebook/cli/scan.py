@@ -22,16 +22,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from npu_notebook.calllog.report import load_report
-    from npu_notebook.porting import scan
     from npu_notebook.porting.findings import exit_status
+    from npu_notebook.porting.scanning import as_paths, findings_in
     from npu_notebook.progress import show_progress
     from npu_notebook.ui.porting.scan_view import ScanView
 
     calls = load_report(args.calls).calls if args.calls else ()
     with show_progress("Scanning files") as progress:
-        frame = scan(args.paths, chip=args.chip, calls=calls, progress=progress.update)
-    view = ScanView(frame)
+        view = ScanView(*findings_in(as_paths(args.paths, ()), args.chip, calls, progress.update))
     print_view(view, args.format)
     if args.format in ("csv", "json") and view.not_read():
         print(view.not_read(), file=sys.stderr)
-    return exit_status(frame)
+    return exit_status(view.findings)

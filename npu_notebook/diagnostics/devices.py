@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from npu_notebook.backend import Backend
 from npu_notebook.backends.choose import preview
-from npu_notebook.backends.protocol import Backend
 from npu_notebook.catalog.chips import CUDA_ONLY_PROPERTIES
 
 if TYPE_CHECKING:
@@ -17,13 +17,11 @@ COLUMNS = ("index", "name", "backend", *_FIGURES, "used_memory", "peak_memory", 
 
 def devices() -> pandas.DataFrame:
     """Return a DataFrame of the devices. If no backend is in use, they are those that `enable` would choose."""
-    return describe(preview())
+    return to_frame(describe(preview()))
 
 
-def describe(backend: Backend) -> pandas.DataFrame:
-    import pandas
-
-    rows: list[dict[str, Any]] = [
+def describe(backend: Backend) -> list[dict[str, Any]]:
+    return [
         {
             "index": device.index,
             "name": device.name,
@@ -37,6 +35,11 @@ def describe(backend: Backend) -> pandas.DataFrame:
         }
         for device, memory in zip(backend.properties(), backend.memory(), strict=False)
     ]
+
+
+def to_frame(rows: list[dict[str, Any]]) -> pandas.DataFrame:
+    import pandas
+
     frame = pandas.DataFrame(rows, columns=None if rows else COLUMNS)
     return frame.astype(
         {name: "Int64" for name in (*_FIGURES, "used_memory", "peak_memory") if frame[name].isna().any()}

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
+from npu_notebook.backend import Memory, Properties
 from npu_notebook.backends.ascend import AscendBackend, npu_smi
 from npu_notebook.backends.choose import preview
-from npu_notebook.backends.protocol import Memory, Properties
 
 HISTORY_SECONDS = 60.0
 

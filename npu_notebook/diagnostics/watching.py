@@ -11,9 +11,10 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 
 from npu_notebook.backends.untraced import hide_from_dynamo
 from npu_notebook.calllog.findings import backward_step as backward_step
-from npu_notebook.calllog.sites import Place, locate, user_frame
+from npu_notebook.calllog.sites import locate, user_frame
 from npu_notebook.catalog.versions import OLDEST_TORCH_FOR_EMULATOR, numbers
 from npu_notebook.errors import BackendError, InputError
+from npu_notebook.places import Site
 from npu_notebook.state import state
 
 
@@ -40,7 +41,7 @@ class Watcher(TorchDispatchMode):
     def __init__(self) -> None:
         super().__init__()
         hide_from_dynamo(type(self).__torch_dispatch__.__code__)
-        self._places: dict[tuple[int, int], tuple[Place, CodeType]] = {}
+        self._places: dict[tuple[int, int], tuple[Site, CodeType]] = {}
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -58,7 +59,7 @@ class Watcher(TorchDispatchMode):
         with torch.autograd.set_multithreading_enabled(False), self:
             yield
 
-    def site(self) -> tuple[Place, CodeType]:
+    def site(self) -> tuple[Site, CodeType]:
         """The user's line that is running, and its function."""
         caller: FrameType = sys._getframe(2)
         frame = user_frame(caller) or caller
@@ -72,10 +73,6 @@ class Watcher(TorchDispatchMode):
 def name_of(op: Any) -> str:
     """`aten::add.Tensor`, as torch_npu's warnings spell it."""
     return op.name()
-
-
-def short_name(operator: str) -> str:
-    return operator.partition("::")[2].partition(".")[0]
 
 
 def tensors_in(value: Any) -> list[torch.Tensor]:

@@ -23,7 +23,7 @@ _MOST_WARNINGS_READ = 64
 
 
 @dataclass(frozen=True)
-class Finding:
+class Explanation:
     rule: str
     cause: str
     fix: str
@@ -64,7 +64,7 @@ class _Search:
             self.unordered_mask = _Sighting(BY_NAME["visible-devices"], Rank.CAUSE, place, quoted)
         self.translating = self.translating or clues.shows_the_transfer(passage)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Explanation]:
         ranked = sorted(self.best.values(), key=lambda sighting: sighting.order)
         # A clear error of another kind shows that the devices were visible after all.
         if self.unordered_mask and "visible-devices" not in self.best:
@@ -106,7 +106,7 @@ class _Search:
             failure = failure_at(passage, start) if error.about in ("operator", "dtype", "arguments") else None
             self.best[error.name] = _Sighting(error, rank, place, passage.quote(start, end), failure)
 
-    def _finding(self, sighting: _Sighting) -> Finding:
+    def _finding(self, sighting: _Sighting) -> Explanation:
         error, failure = sighting.error, sighting.failure
         named, advice = describe_warned(self.warned.get(error.name, ()))
         causes = [error.cause, self.meanings.get(error.name, ""), failure.cause() if failure else named]
@@ -121,10 +121,10 @@ class _Search:
             fixes.append(failure.known_limits())
         elif failure and error.about == "dtype" and failure.dtype:
             fixes = [failure.fix_for_dtype()]
-        return Finding(error.name, _joined(causes), _joined(fixes), sighting.place[0], sighting.evidence)
+        return Explanation(error.name, _joined(causes), _joined(fixes), sighting.place[0], sighting.evidence)
 
 
-def diagnose(text: str | Iterable[str], translating: bool = False) -> list[Finding]:
+def diagnose(text: str | Iterable[str], translating: bool = False) -> list[Explanation]:
     """The known errors in a text, or in its consecutive pieces, likeliest first.
 
     `translating` says that the transfer is on, so that no fix advises switching it on. A log can show that too.

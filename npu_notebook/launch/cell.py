@@ -10,7 +10,7 @@ from typing import Any
 from npu_notebook.calllog import cells
 from npu_notebook.errors import InputError
 from npu_notebook.launch.names import needs_of
-from npu_notebook.launch.shipping import receive_names, send_names
+from npu_notebook.launch.pickling import receive_names, send_names
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,13 @@ from types import ModuleType
 from typing import Any
 
 from npu_notebook.catalog.substitutes import SUBSTITUTED
-from npu_notebook.diagnostics.jobs import lines
+from npu_notebook.diagnostics.jobs import coverage
 from npu_notebook.errors import NpuNotebookError
 from npu_notebook.handover import Handover, inherited
 from npu_notebook.import_hooks import Find, add_hook, around_loading
 from npu_notebook.journal import Journal
+from npu_notebook.records.channel import outbox
+from npu_notebook.records.kinds import Started
 
 _until_torch = Journal()
 
@@ -27,7 +29,7 @@ def rewrite_user_code() -> None:
 
     install.rewrite_user_code(_until_torch)
     add_hook(_until_torch, _start_for_a_substitute)
-    lines.follow()
+    coverage.follow()
 
 
 def _start_for_a_substitute(name: str, find: Find) -> ModuleSpec | None:
@@ -58,7 +60,7 @@ def spec_that_starts(name: str, finder: Any) -> ModuleSpec | None:
 def _then_start(finder: Any, handover: Handover, module: ModuleType) -> Iterator[None]:
     sys.meta_path[:] = [each for each in sys.meta_path if each is not finder]
     changes = Journal()
-    lines.pause()
+    coverage.pause()
     try:
         if handover.settings.backend in ("emulator", "cpu"):  # a real torch_npu would take the slot
             changes.set_item(os.environ, "TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
@@ -67,7 +69,7 @@ def _then_start(finder: Any, handover: Handover, module: ModuleType) -> Iterator
         changes.undo()
     _until_torch.undo()
     _start(handover)
-    lines.follow()
+    coverage.follow()
 
 
 def _start(handover: Handover) -> None:
@@ -75,7 +77,7 @@ def _start(handover: Handover) -> None:
     from npu_notebook.launch.children import join
     from npu_notebook.launch.current_rank import current_rank
 
-    sender = join(handover)
+    join()
     switch = importlib.import_module("npu_notebook.switch")  # the one way back up: a child starts from here
     try:
         status = switch.switch_to(handover.settings, handover.transfer)
@@ -86,5 +88,4 @@ def _start(handover: Handover) -> None:
     else:
         if status.backend != "cpu":
             reporting.start(current_rank)
-        if handover.required:
-            sender.post(started={"backend": status.backend, "emulated": status.emulated, "notes": status.notes})
+        outbox().send(Started(os.getpid(), status.backend, status.emulated, status.notes))

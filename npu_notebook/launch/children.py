@@ -1,46 +1,26 @@
 """Makes child processes inherit the transfer, and brings their calls back."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import os
 import sys
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-from npu_notebook.calllog.log import call_log
+from npu_notebook.calllog.log import Call, call_log
+from npu_notebook.folders import clear_abandoned
 from npu_notebook.handover import VARIABLE, Handover, clean_environment
+from npu_notebook.journal import Journal
 from npu_notebook.launch.current_rank import current_rank
-from npu_notebook.launch.folders import HeldFolder, clear_abandoned
-from npu_notebook.launch.mailbox import Receiver, Sender
+from npu_notebook.records.calls import Receiver, Sender
+from npu_notebook.records.channel import Inbox, outbox
 from npu_notebook.settings import Settings
 
-if TYPE_CHECKING:
-    from npu_notebook.journal import Journal
 
-
-@dataclass
-class _Family:
-    ancestors: tuple[str, ...] = ()
-    """The mailboxes that this process reports to."""
-    own: str | None = None
-    """The mailbox of its children, while they are armed."""
-
-    @property
-    def mailboxes(self) -> tuple[str, ...]:
-        return (*self.ancestors, self.own) if self.own else self.ancestors
-
-
-_family = _Family()
-
-
-def arm(journal: Journal, settings: Settings, transfer: bool = True, required: bool = False) -> Receiver | None:
-    """Until the journal is undone, new children start with these settings. Returns what reads their calls."""
+def arm(journal: Journal, settings: Settings, transfer: bool = True, required: bool = False) -> None:
+    """Until the journal is undone, new children start with these settings, and their calls come into the log."""
     clear_abandoned()
-    receiver = _open_mailbox(journal)
+    _receive_calls(journal)
     before = {name: os.environ.get(name) for name in (VARIABLE, "PYTHONPATH")}
-    armed = Handover(settings, transfer, _family.mailboxes, sys.prefix, required).variables(os.environ)
+    armed = Handover(settings, transfer, sys.prefix, required).variables(os.environ)
 
     def restore() -> None:
         if os.environ.get("PYTHONPATH") == armed["PYTHONPATH"]:
@@ -52,57 +32,40 @@ def arm(journal: Journal, settings: Settings, transfer: bool = True, required: b
     journal.on_undo(restore)
     _set_variables(dict(armed))
     _retire_fork_server()
-    return receiver
 
 
-def mailboxes() -> tuple[str, ...]:
-    """The folders to which a child reports."""
-    return _family.mailboxes
-
-
-def join(handover: Handover) -> Sender:
+def join() -> None:
     """In a child: report to the ancestors for good. Its own children are armed by its own `enable`."""
     _disarm_environment()
-    return _report_to(handover.mailboxes)
+    call_log().watchers.append(Sender(current_rank))
 
 
-def _open_mailbox(journal: Journal) -> Receiver | None:
-    # Inside the parent's mailbox, it is removed with that one even if this process is killed.
-    inside = next(filter(os.path.isdir, reversed(_family.ancestors)), None)
+def _receive_calls(journal: Journal) -> None:
     try:
-        folder = HeldFolder("calls", inside)
+        inbox = Inbox(Call)
     except OSError:  # nowhere to write: children still get the transfer, but their calls stay with them
-        return None
-    log, owner, mailbox = call_log(), os.getpid(), str(folder.path)
-    receiver = Receiver(mailbox, log)
+        return
+    log, owner = call_log(), os.getpid()
+    receiver = Receiver(inbox, log)
 
     def close() -> None:
         atexit.unregister(close)
-        _family.own = None
-        if os.getpid() == owner:  # a forked child inherits the journal, but not the mailbox
+        if os.getpid() == owner:
             receiver()
             with contextlib.suppress(ValueError):
                 log.feeds.remove(receiver)
-            folder.close()
+            inbox.close()
 
     journal.on_undo(close)
     atexit.register(close)
-    _family.own = mailbox
+    inbox.open_to_children(journal)
     log.feeds.append(receiver)
-    return receiver
-
-
-def _report_to(mailboxes: tuple[str, ...]) -> Sender:
-    _family.ancestors, _family.own = mailboxes, None
-    sender = Sender(mailboxes, current_rank)
-    call_log().watchers.append(sender)
-    return sender
 
 
 def _after_fork() -> None:
-    if _family.mailboxes:
+    if outbox().wants(Call):
         call_log().start_afresh_after_fork()
-        _report_to(_family.mailboxes)
+        call_log().watchers.append(Sender(current_rank))
 
 
 def _set_variables(values: dict[str, str | None]) -> None:
@@ -129,4 +92,5 @@ def _retire_fork_server() -> None:
             server._forkserver_alive_fd = server._forkserver_address = server._forkserver_pid = None
 
 
-os.register_at_fork(after_in_child=_after_fork)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

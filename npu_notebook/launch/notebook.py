@@ -6,9 +6,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from npu_notebook.calllog.sites import Place, is_user_file, locate, shown
-from npu_notebook.diagnostics.jobs import incidents
-from npu_notebook.diagnostics.jobs.collecting import folders, new_name, post
+from npu_notebook.calllog.sites import is_user_file, locate, shown
+from npu_notebook.places import Place, Site
+from npu_notebook.records.channel import outbox
+from npu_notebook.records.kinds import FailedCell, Incident
 from npu_notebook.redaction import redact
 
 
@@ -24,10 +25,10 @@ def main(cells: list[str]) -> int:
     for number, cell in enumerate(cells, 1):
         error = (result := shell.run_cell(cell, store_history=True)).error_in_exec
         if isinstance(error, SystemExit | KeyboardInterrupt):
-            incidents.report("exited", cell=number)
+            outbox().send(Incident("exited", Site(Place(number))))
             raise error
         if failure := result.error_before_exec or error:
-            if not folders("failures"):
+            if not outbox().wants(FailedCell):
                 return 1
             _report(failure, number)
     return 0
@@ -35,15 +36,14 @@ def main(cells: list[str]) -> int:
 
 def _report(error: BaseException, number: int) -> None:
     """An ancestor that collects the failures wants the later cells to run too."""
-    place = Place(number, "", error.lineno or 1 if isinstance(error, SyntaxError) else 1, "")
+    place = Place(number, "", error.lineno or 1 if isinstance(error, SyntaxError) else 1)
     for frame, line in traceback.walk_tb(error.__traceback__):
         if is_user_file(frame.f_code.co_filename):
-            left_at = locate(frame)  # a frame may have gone on since, into a `finally`
-            place = left_at._replace(line=left_at.line + line - frame.f_lineno)
+            left_at = locate(frame).place  # a frame may have gone on since, into a `finally`
+            place = left_at._replace(line=(left_at.line or 1) + line - frame.f_lineno)
     summary = shown(f"{type(error).__name__}: {error}".partition("\n")[0])
     text = redact("".join(traceback.format_exception(error)))
-    fields = {"cell": place.cell, "file": place.file, "line": place.line, "error": summary, "text": text}
-    post(folders("failures"), new_name(), fields)
+    outbox().send(FailedCell(Site(place), summary, text))
 
 
 if __name__ == "__main__":

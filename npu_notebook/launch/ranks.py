@@ -12,12 +12,12 @@ from typing import Any
 
 from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.errors import BackendError, InputError
+from npu_notebook.folders import HeldFolder, clear_abandoned
 from npu_notebook.handover import inherited
 from npu_notebook.launch.cell import Cell, write_job
-from npu_notebook.launch.folders import HeldFolder, clear_abandoned
 from npu_notebook.launch.interrupts import held_interrupts
 from npu_notebook.launch.job import Ending, JobFolder
-from npu_notebook.launch.shipping import receive_value
+from npu_notebook.launch.pickling import receive_value
 from npu_notebook.launch.tail import Tail, listen
 from npu_notebook.processes import end_group
 from npu_notebook.state import state

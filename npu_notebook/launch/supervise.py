@@ -7,7 +7,6 @@ this process to write the report.
 import contextlib
 import ctypes
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -15,7 +14,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NoReturn
 
-FORWARDED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+FORWARDED = tuple(each for each in signal.Signals if each.name[3:] in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2"))
 _PR_SET_PDEATHSIG = 1
 
 
@@ -74,6 +73,8 @@ def die_with_parent() -> None:
 
 def die_by(number: int) -> NoReturn:
     """End as the program did, so that a shell or a launcher sees the same signal."""
+    import resource
+
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the program's core is the one that matters
     if number != signal.SIGKILL:
         signal.signal(number, signal.SIG_DFL)

@@ -14,7 +14,7 @@ from npu_notebook.calllog.cells import elsewhere
 from npu_notebook.diagnostics.jobs.reporting import reported
 from npu_notebook.launch.cell import read_job
 from npu_notebook.launch.job import LOST_PEER, Ending, JobFolder
-from npu_notebook.launch.shipping import definitions, send_value
+from npu_notebook.launch.pickling import definitions, send_value
 from npu_notebook.redaction import redact
 from npu_notebook.state import state
 

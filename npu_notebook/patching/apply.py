@@ -2,7 +2,7 @@
 
 import torch
 
-from npu_notebook.backends.protocol import Backend
+from npu_notebook.backend import Backend
 from npu_notebook.calllog.record import LOG
 from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.journal import Journal

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from npu_notebook.backend import Backend
 from npu_notebook.backends.limits import policy
 from npu_notebook.backends.limits.on_chip import install_fallback
-from npu_notebook.backends.protocol import Backend
 from npu_notebook.calllog.findings import log_findings
 from npu_notebook.journal import Journal
 

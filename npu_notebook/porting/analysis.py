@@ -11,11 +11,10 @@ from npu_notebook.porting.edits import Edit
 from npu_notebook.porting.files import documents
 from npu_notebook.porting.files.documents import Document
 from npu_notebook.porting.files.kinds import kind_of, lists_requirements
-from npu_notebook.porting.findings import Finding, excerpt, unreadable
+from npu_notebook.porting.findings import ScanFinding, excerpt, unreadable
 from npu_notebook.porting.logged_calls import Line, lines_of
 from npu_notebook.porting.parsing.syntax import Code, parse_cells
-from npu_notebook.porting.program import Options, Program
-from npu_notebook.porting.project import Project
+from npu_notebook.porting.program import Options, Program, Project
 from npu_notebook.porting.rewrites import REWRITES, requirements
 from npu_notebook.porting.rewrites.header import Header, header_for
 from npu_notebook.porting.rewrites.packages import KERNEL
@@ -38,14 +37,14 @@ class Job:
 @dataclass
 class Analysis:
     name: str
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ScanFinding] = field(default_factory=list)
     headers: list[Header] = field(default_factory=list)
     document: Document | None = None
     """Kept only where there is something to edit or to save, and only for `port`."""
     lines: list[Line] = field(default_factory=list)
     """Filled only where there are calls to compare with."""
 
-    def edits(self, accepted: Iterable[Finding]) -> dict[int | None, list[Edit]]:
+    def edits(self, accepted: Iterable[ScanFinding]) -> dict[int | None, list[Edit]]:
         """By cell, with the imports that these findings need."""
         accepted = [finding for finding in accepted if finding.edits]
         edits = defaultdict(list)
@@ -65,7 +64,7 @@ def analyse_files(paths: Sequence[Path], job: Job) -> list[Analysis]:
         name, kind, findings = str(path), kind_of(path), analyses[str(path)].findings
         try:
             if kind == "kernel":
-                findings.append(Finding(name, None, 1, "", "cuda-kernel", "unsupported", path.name, note=KERNEL))
+                findings.append(ScanFinding(name, None, 1, "", "cuda-kernel", "unsupported", path.name, note=KERNEL))
             if lists_requirements(path):
                 listed = documents.plain(name, documents.read_bytes(path, documents.MAX_CODE_BYTES), "requirements")
                 findings += requirements.in_file(name, listed.cells[0].text.removeprefix("\ufeff"))
@@ -81,9 +80,9 @@ def analyse_files(paths: Sequence[Path], job: Job) -> list[Analysis]:
 
 def analyse(read: Sequence[Document], analyses: dict[str, Analysis], job: Job) -> None:
     """Add the findings of these documents to their analyses."""
-    programs = [program for document in read for program in _programs(document, analyses[document.name], job)]
-    project = Project(programs, job.given)
-    for program in programs:
+    files = [file for document in read for file in _programs(document, analyses[document.name], job)]
+    project = Project(files, job.options, job.given)
+    for program in project.programs:
         analysis = analyses[program.file]
         try:
             findings = list(_not_ignored(program, (each for rewrite in REWRITES for each in rewrite(program))))
@@ -95,16 +94,16 @@ def analyse(read: Sequence[Document], analyses: dict[str, Analysis], job: Job) -
     project.release()
     for document in read:
         analysis = analyses[document.name]
-        analysis.findings.sort(key=lambda finding: (finding.place, finding.edits[:1]))
+        analysis.findings.sort(key=lambda finding: (finding.position, finding.edits[:1]))
         if job.for_port and (not document.name or any(finding.edits for finding in analysis.findings)):
             analysis.document = document
 
 
-def _programs(document: Document, analysis: Analysis, job: Job) -> Iterator[Program]:
+def _programs(document: Document, analysis: Analysis, job: Job) -> Iterator[tuple[str, list[Code], str]]:
     name = document.name
     if document.language != "python":
         note = f"Its kernel's language is {document.language}, so it is not changed."
-        analysis.findings.append(Finding(name, None, None, "", "not-python", "ignored", note=note, action="none"))
+        analysis.findings.append(ScanFinding(name, None, None, "", "not-python", "ignored", note=note, action="none"))
         return
     codes = parse_cells(document.cells, document.kind == "python")
     analysis.findings += [_unparsed(document, code) for code in codes if code.error]
@@ -114,20 +113,20 @@ def _programs(document: Document, analysis: Analysis, job: Job) -> Iterator[Prog
     apart: Collection[Code] = [code for code in codes if code.written_file or (code.cell.failed and job.for_port)]
     for group in ([code for code in codes if code not in apart], *([code] for code in apart)):
         if group:
-            yield Program(name, group, job.options, document.kind)
+            yield name, group, document.kind
 
 
-def _failed(codes: Iterable[Code]) -> Iterator[Finding]:
+def _failed(codes: Iterable[Code]) -> Iterator[ScanFinding]:
     for code in codes:
-        yield Finding("", code.cell.number, 1, excerpt(code.lines[0]), "failed-cell", "approximate", note=_FAILED)
+        yield ScanFinding("", code.cell.number, 1, excerpt(code.lines[0]), "failed-cell", "approximate", note=_FAILED)
 
 
-def _not_ignored(program: Program, findings: Iterable[Finding]) -> Iterator[Finding]:
+def _not_ignored(program: Program, findings: Iterable[ScanFinding]) -> Iterator[ScanFinding]:
     codes = {code.cell.number: code for code in program.codes}
     return (finding for finding in findings if finding.line not in codes[finding.cell].ignored_lines)
 
 
-def _unparsed(document: Document, code: Code) -> Finding:
+def _unparsed(document: Document, code: Code) -> ScanFinding:
     assert code.error is not None
     line = min(code.error.lineno or 1, len(code.lines))
     reason = f"It does not parse ({code.error.msg}), so it is not changed."
@@ -135,10 +134,10 @@ def _unparsed(document: Document, code: Code) -> Finding:
         return unreadable(document.name, reason, line)
     status = "unsupported" if re.search("cuda|nccl", code.text) else "ignored"
     source = excerpt(code.lines[line - 1])
-    return Finding(document.name, code.cell.number, line, source, "unparsed", status, note=reason)  # type: ignore[arg-type]
+    return ScanFinding(document.name, code.cell.number, line, source, "unparsed", status, note=reason)  # type: ignore[arg-type]
 
 
-def render(analysis: Analysis, accepted: Sequence[Finding]) -> Document:
+def render(analysis: Analysis, accepted: Sequence[ScanFinding]) -> Document:
     """The edited document. Raises InputError, rather than give code that no longer parses."""
     old = analysis.document
     assert old is not None

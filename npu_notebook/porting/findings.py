@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from npu_notebook.catalog.rules import Status
+from npu_notebook.places import Placed
 from npu_notebook.porting.edits import Edit
 from npu_notebook.redaction import redact, redacted_start
 
@@ -29,7 +30,7 @@ Need = Literal["torch", "torch_npu", "contextlib", "accelerator"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class ScanFinding(Placed):
     file: str
     cell: int | None
     line: int | None
@@ -46,19 +47,20 @@ class Finding:
     """Each folder that needs a copy of a substitute, with the package that it stands for."""
 
     @property
-    def place(self) -> tuple[int, int]:
+    def position(self) -> tuple[int, int]:
+        """Within its file, for sorting."""
         return self.cell or 0, self.line or 0
 
 
-def unreadable(file: str, reason: str, line: int | None = None) -> Finding:
-    return Finding(file, None, line, "", UNREADABLE, "unsupported", note=redact(reason))
+def unreadable(file: str, reason: str, line: int | None = None) -> ScanFinding:
+    return ScanFinding(file, None, line, "", UNREADABLE, "unsupported", note=redact(reason))
 
 
 def excerpt(line: str) -> str:
     return redacted_start(line.strip(), MAX_SOURCE_CHARACTERS)
 
 
-def to_frame(findings: Iterable[Finding], not_read: Mapping[str, int]) -> pandas.DataFrame:
+def to_frame(findings: Iterable[ScanFinding], not_read: Mapping[str, int]) -> pandas.DataFrame:
     """`attrs["not_read"]` has the number of files of each kind that were not scanned."""
     import operator
 
@@ -70,6 +72,8 @@ def to_frame(findings: Iterable[Finding], not_read: Mapping[str, int]) -> pandas
     return frame
 
 
-def exit_status(frame: pandas.DataFrame) -> int:
+def exit_status(findings: Sequence[ScanFinding]) -> int:
     """2 if a file could not be read, else 1 if there is a blocker."""
-    return 2 if (frame["rule"] == UNREADABLE).any() else int((frame["status"] == "unsupported").any())
+    if any(finding.rule == UNREADABLE for finding in findings):
+        return 2
+    return int(any(finding.status == "unsupported" for finding in findings))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from npu_notebook.porting.findings import FROM_OUTSIDE, Finding, excerpt
+from npu_notebook.porting.findings import FROM_OUTSIDE, ScanFinding, excerpt
 from npu_notebook.porting.program import Program
 
 _NOT_IN_SOURCE = (
@@ -28,8 +28,8 @@ class Line(NamedTuple):
     """Whether its statement is rewritten, or reads a value that a rewritten literal reaches."""
 
 
-def lines_of(program: Program, findings: Sequence[Finding]) -> Iterator[Line]:
-    edited = {finding.place for finding in findings if finding.edits}
+def lines_of(program: Program, findings: Sequence[ScanFinding]) -> Iterator[Line]:
+    edited = {finding.position for finding in findings if finding.edits}
     strings = program.project.strings
     reads = (
         *(
@@ -42,7 +42,7 @@ def lines_of(program: Program, findings: Sequence[Finding]) -> Iterator[Line]:
         *program.nodes(ast.Call),
     )
     fixed = edited | {program.position(read) for read in reads if read in strings.rewritten}
-    reported = {finding.place for finding in findings if finding.rule != FROM_OUTSIDE}
+    reported = {finding.position for finding in findings if finding.rule != FROM_OUTSIDE}
     for code in program.codes:
         for node in _statements(code.tree):
             first_inner = next(iter(getattr(node, "body", ())), None)
@@ -61,7 +61,7 @@ def _statements(node: ast.AST) -> Iterator[ast.stmt]:
             yield from _statements(child)
 
 
-def calls_not_fixed(calls: Iterable[Any], files: dict[str, list[Line]]) -> Iterator[Finding]:
+def calls_not_fixed(calls: Iterable[Any], files: dict[str, list[Line]]) -> Iterator[ScanFinding]:
     """`calls` are rows of the call log. A cell is recognised by its text, since a file numbers its cells otherwise."""
     places: dict[Any, tuple[str, Line]] = {}
     for name, lines in files.items():
@@ -84,7 +84,7 @@ def calls_not_fixed(calls: Iterable[Any], files: dict[str, list[Line]]) -> Itera
         cell, number = (seen_at.cell, seen_at.number) if seen_at else (None, call.line)
         if note and (name, cell, number, call.api) not in seen:
             seen.add((name, cell, number, call.api))
-            yield Finding(
+            yield ScanFinding(
                 name,
                 cell,
                 number,

@@ -18,7 +18,7 @@ from npu_notebook.porting.edits import apply
 from npu_notebook.porting.files import copying, documents, kernel
 from npu_notebook.porting.files.walking import Listing
 from npu_notebook.porting.files.writing import Write, write_all
-from npu_notebook.porting.findings import Finding, to_frame, unreadable
+from npu_notebook.porting.findings import ScanFinding, to_frame, unreadable
 from npu_notebook.porting.parsing.lexing import LINE_END
 from npu_notebook.porting.scanning import Paths, Progress, analyse_all, as_paths, options_for
 
@@ -44,13 +44,13 @@ class Port:
     paths: tuple[Path, ...]
     analyses: tuple[Analysis, ...]
     listing: Listing = field(compare=False)
-    skipped: frozenset[Finding] = frozenset()
+    skipped: frozenset[ScanFinding] = frozenset()
     written: tuple[Path, ...] = ()
     kept: tuple[Path, ...] = ()
     """Where the files are now that the written ones replaced."""
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[ScanFinding]:
         return [finding for analysis in self.analyses for finding in analysis.findings]
 
     @functools.cached_property
@@ -75,7 +75,7 @@ class Port:
     def __repr__(self) -> str:
         return self.diff or "Nothing to change."
 
-    def without(self, skipped: Collection[Finding]) -> Port:
+    def without(self, skipped: Collection[ScanFinding]) -> Port:
         return replace(self, skipped=frozenset(skipped))
 
     def save(self, out: str | os.PathLike[str] | None = None) -> Port:
@@ -118,7 +118,7 @@ class Port:
             if analysis.document and ((accepted := self._accepted(analysis)) or not self.paths)
         }
 
-    def _accepted(self, analysis: Analysis) -> list[Finding]:
+    def _accepted(self, analysis: Analysis) -> list[ScanFinding]:
         return [finding for finding in analysis.findings if finding.edits and finding not in self.skipped]
 
     def _in_place(self, edited: dict[str, bytes]) -> Iterator[Write]:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import ast
 import functools
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import Literal
 
 from npu_notebook.catalog.chips import Chip
 from npu_notebook.catalog.rules import Status
+from npu_notebook.porting.dataflow.flow import Flow
 from npu_notebook.porting.dataflow.guards import Guards
+from npu_notebook.porting.dataflow.objects import Objects
+from npu_notebook.porting.dataflow.outside import Outside
+from npu_notebook.porting.dataflow.slots import Slots
+from npu_notebook.porting.dataflow.sources import Sources
+from npu_notebook.porting.dataflow.strings import Strings
 from npu_notebook.porting.edits import Edit, apply
-from npu_notebook.porting.findings import Action, Finding, Need, excerpt
-from npu_notebook.porting.parsing.index import Index, last_name
-from npu_notebook.porting.parsing.names import Names, bound_name
-from npu_notebook.porting.parsing.syntax import Code
+from npu_notebook.porting.findings import Action, Need, ScanFinding, excerpt
+from npu_notebook.porting.parsing.names import bound_name
+from npu_notebook.porting.parsing.source import Source
+from npu_notebook.porting.parsing.syntax import Code, Spot
 from npu_notebook.porting.parsing.torch_uses import TorchUses
 from npu_notebook.redaction import redact
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.project import Project
 
 Style = Literal["ascend", "portable"]
 STYLES: tuple[Style, ...] = ("ascend", "portable")
@@ -33,45 +36,20 @@ class Options:
     style: Style = "ascend"
 
 
-@dataclass(frozen=True)
-class Spot:
-    """A stretch of a cell."""
+class Program(Source):
+    """What a rewrite gets: one source, and what is known of its project."""
 
-    code: Code
-    start: int
-    end: int
+    def __init__(self, file: str, codes: Sequence[Code], options: Options, kind: str, project: Project) -> None:
+        super().__init__(file, codes, kind)
+        self.chip, self.portable, self.project = options.chip, options.style == "portable", project
 
+    @property
+    def guards(self) -> Guards:
+        return self.project.guards[self]
 
-class Program(Index):
-    """The cells that share a namespace, or one launcher or settings file."""
-
-    project: Project
-    """Set by the project that it becomes part of."""
-
-    def __init__(self, file: str, codes: Sequence[Code], options: Options, kind: str = "python") -> None:
-        super().__init__(codes)
-        self.file, self.chip, self.portable = file, options.chip, options.style == "portable"
-        self.names = Names(self)
-        self.kind = kind
-        written = codes[0].written_file if codes else ""
-        self.path = os.path.abspath(os.path.join(os.path.dirname(file), written) if written else file or "cells")
-        """Where an import would find it."""
-        self.guards = Guards(self)
-        self._mentioned: dict[str, bool] = {}
-
-    @functools.cached_property
+    @property
     def torch_uses(self) -> TorchUses:
-        return TorchUses(self.names, self.project.imports.names_from_project(self))
-
-    @functools.cached_property
-    def source(self) -> str:
-        """All its text, for a quick look before a slow search."""
-        return "\n".join(code.text for code in self.codes)
-
-    def mentions(self, word: str) -> bool:
-        if word not in self._mentioned:
-            self._mentioned[word] = word in self.source
-        return self._mentioned[word]
+        return self.project.imports.torch_uses(self)
 
     @functools.cached_property
     def torch(self) -> str:
@@ -112,15 +90,6 @@ class Program(Index):
         single = self.text(enclosing).endswith('"') if enclosing else self.code(node).prefers_single_quotes
         return f"'{text}'" if single else f'"{text}"'
 
-    def name_given_to(self, value: ast.AST) -> str | None:
-        """`a`, for the value in `a = value` or in `f(a=value)`."""
-        match self.parents[value]:
-            case ast.Assign(targets=[target]) | ast.AnnAssign(target=target):
-                return last_name(target)
-            case ast.keyword(arg=name):
-                return name
-        return None
-
     def replace(self, node: ast.AST, text: str) -> Edit:
         return Edit(*self.span(node), text)
 
@@ -137,21 +106,13 @@ class Program(Index):
         end = self.span(node)[1]
         return Edit(end - len(node.attr), end, name)
 
-    def guarding(self, test: ast.AST, rule: str, extension: str) -> Finding:
+    def guarding(self, test: ast.AST, rule: str, extension: str) -> ScanFinding:
         note = (
             f"This check guards {extension}, which looks like CUDA code. It is not changed, so it is False on the NPU."
         )
         return self.finding(
             test, rule, "approximate", f"{note} Check that the other branch works, or port {extension}."
         )
-
-    def spot(self, node: Any) -> Spot:
-        """For `a.b.cuda`, only `.cuda`, if that lies on a later line."""
-        code = self.code(node)
-        start, end = code.span(node)
-        if isinstance(node, ast.Attribute) and node.lineno != node.end_lineno:
-            start = end - len(node.attr)
-        return Spot(code, start, end)
 
     def finding(
         self,
@@ -165,7 +126,7 @@ class Program(Index):
         action: Action | None = None,
         before: str | None = None,
         after: str | None = None,
-    ) -> Finding:
+    ) -> ScanFinding:
         """With edits it is a rewrite. Without them it needs a manual change. `before` defaults to the text there."""
         spot = where if isinstance(where, Spot) else self.spot(where)
         code, line = spot.code, spot.code.line_at(spot.start)
@@ -173,7 +134,7 @@ class Program(Index):
         text = code.text[start:end]
         if after is None:
             after = apply(text, (Edit(e.start - start, e.end - start, e.text) for e in edits)) if edits else ""
-        return Finding(
+        return ScanFinding(
             file=self.file,
             cell=code.cell.number,
             line=line,
@@ -187,3 +148,47 @@ class Program(Index):
             edits=tuple(edits),
             needs=tuple(needs),
         )
+
+
+class Project(Sources[Program]):
+    """Its programs, and what is known about the values that pass between them."""
+
+    def __init__(
+        self, files: Iterable[tuple[str, Sequence[Code], str]], options: Options, given: frozenset[str]
+    ) -> None:
+        """Each file is a name, its cells and its kind."""
+        super().__init__([Program(name, codes, options, kind, self) for name, codes, kind in files], given)
+        self.slots = Slots(self)
+        self.objects = Objects(self.slots)
+        self.flow = Flow(self.objects)
+        self.outside = Outside(self.flow)
+        self.guards: dict[Source, Guards] = {}
+        self.guards.update({program: Guards(program, self.slots, self.guards) for program in self.programs})
+        self.strings = Strings(self.flow, self.outside)
+
+    def release(self) -> None:
+        """Its parts refer to each other. Parting them frees the trees at once, which is much faster than collecting."""
+        for program in self.programs:
+            vars(program.names).clear()
+            vars(program).clear()
+        self.guards.clear()
+        vars(self.strings).clear()
+        vars(self).clear()
+
+    @functools.cached_property
+    def packages(self) -> set[str]:
+        return {package for program in self.programs for package in program.names.packages}
+
+    @functools.cached_property
+    def names_cuda(self) -> bool:
+        return any(program.mentions(".cuda") for program in self.programs) or bool(self.strings.rewritten)
+
+    @functools.cached_property
+    def folders_with_cuda(self) -> set[str]:
+        """Hydra takes `device: cuda` for the file `device/cuda.yaml`."""
+        paths = (Path(program.path) for program in self.programs if program.kind != "python")
+        return {path.parent.name for path in paths if path.stem == "cuda"}
+
+    @functools.cached_property
+    def saves_checkpoints(self) -> bool:
+        return any(self.program(call).names.api(call.func) == "torch.save" for call in self.calls("save"))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from npu_notebook.calllog.log import call_log
 from npu_notebook.catalog.chips import DEFAULT_CHIP, chip_named
 from npu_notebook.errors import InputError
 from npu_notebook.porting.analysis import Analysis, Job, analyse, analyse_files
@@ -16,7 +17,7 @@ from npu_notebook.porting.files.documents import MAX_CODE_BYTES, MIB
 from npu_notebook.porting.files.kernel import cells_run
 from npu_notebook.porting.files.kinds import kind_of
 from npu_notebook.porting.files.walking import Listing, list_files
-from npu_notebook.porting.findings import FROM_OUTSIDE, SUBSTITUTES_FOLDER, Finding, to_frame, unreadable
+from npu_notebook.porting.findings import FROM_OUTSIDE, SUBSTITUTES_FOLDER, ScanFinding, to_frame, unreadable
 from npu_notebook.porting.grouping import MAX_GROUP_BYTES, group_files
 from npu_notebook.porting.logged_calls import calls_not_fixed
 from npu_notebook.porting.program import STYLES, Options
@@ -54,8 +55,15 @@ def scan(
     Returns:
         A DataFrame with one row for each finding.
     """
-    analyses, listing = analyse_all(as_paths(path, more), options_for(chip), calls, progress)
-    return to_frame((finding for analysis in analyses for finding in analysis.findings), listing.not_read)
+    return to_frame(*findings_in(as_paths(path, more), chip, calls, progress))
+
+
+def findings_in(
+    paths: list[Path], chip: str | None, calls: Iterable[Any] | None, progress: Progress | None
+) -> tuple[list[ScanFinding], Mapping[str, int]]:
+    """With the number of files of each kind that were not read."""
+    analyses, listing = analyse_all(paths, options_for(chip), calls, progress)
+    return [finding for analysis in analyses for finding in analysis.findings], listing.not_read
 
 
 def as_paths(path: Paths, more: Sequence[str | os.PathLike[str]]) -> list[Path]:
@@ -79,9 +87,7 @@ def analyse_all(
     for_port: bool = False,
     without: Path | None = None,
 ) -> tuple[list[Analysis], Listing]:
-    if calls is None:
-        calls = state.log.rows() if state.log else ()
-    calls = list(calls)
+    calls = call_log().rows() if calls is None else list(calls)
     listing = list_files(paths, without)
     job = Job(options, for_port, with_lines=bool(calls))
     if paths:
@@ -117,7 +123,7 @@ def _analyse_files(listing: Listing, job: Job, progress: Progress | None) -> lis
             if progress:
                 progress(len(done), total)
     for name in map(str, grouped.cut):
-        done[name].findings.insert(0, Finding(name, None, None, "", "project-too-large", "approximate", note=_CUT))
+        done[name].findings.insert(0, ScanFinding(name, None, None, "", "project-too-large", "approximate", note=_CUT))
     return [done[name] for name in map(str, kinds) if name in done]
 
 
@@ -125,5 +131,5 @@ def _add_calls_not_fixed(analyses: list[Analysis], calls: list[Any]) -> None:
     by_name = {analysis.name: analysis for analysis in analyses}
     for finding in list(calls_not_fixed(calls, {name: each.lines for name, each in by_name.items()})):
         analysis = by_name.get(finding.file, analyses[0])
-        others = [each for each in analysis.findings if (each.rule, each.place) != (FROM_OUTSIDE, finding.place)]
+        others = [each for each in analysis.findings if (each.rule, each.position) != (FROM_OUTSIDE, finding.position)]
         analysis.findings = [*others, finding]

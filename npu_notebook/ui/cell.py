@@ -18,16 +18,17 @@ if TYPE_CHECKING:
 
 
 class CellBody:
-    """Compiled when it is made, so that only `run` need be watched. Line 1 is the line under the magic."""
+    """Compiled when it is made, so that only `run` need be watched. Lines are counted as in the editor."""
 
     def __init__(self, shell: InteractiveShell, cell: str) -> None:
         __tracebackhide__ = True
         self.shell = shell
         self.number: int = getattr(shell.displayhook.exec_result, "execution_count", None) or shell.execution_count
-        python = shell.transform_cell(cell)
-        self.filename: str = shell.compile.cache(python, self.number, raw_code=cell)
-        self.source = shown_source(cell, python)
+        above, python = _lines_above(shell, self.number, cell), shell.transform_cell(cell)
+        self.source = above + shown_source(cell, python)
         """The text whose lines the line numbers count."""
+        python = "\n" * (above.count("\n") + leading_blanks(cell.split("\n"))) + python
+        self.filename: str = shell.compile.cache(python, self.number, raw_code=above + cell)
 
         statements = shell.transform_ast(shell.compile.ast_parse(python, filename=self.filename)).body
         last = statements[-1] if statements else None
@@ -69,6 +70,13 @@ class CellBody:
         vars(error)["_render_traceback_"] = lambda: self.shell.InteractiveTB.structured_traceback(
             type(error), error, below, tb_offset=0
         )
+
+
+def _lines_above(shell: InteractiveShell, number: int, body: str) -> str:
+    """This magic's own line, and those of the magics around it. Empty where a program called the magic."""
+    typed = "".join(shell.history_manager.input_hist_raw[number : number + 1]).rstrip()  # type: ignore[union-attr]
+    above = typed.removesuffix(body.rstrip())
+    return above if above != typed and above.lstrip().startswith("%%") else ""
 
 
 def shown_source(raw: str, python: str) -> str:

@@ -8,6 +8,7 @@ import io
 import json
 import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -49,6 +50,13 @@ def to_csv(frame: pandas.DataFrame) -> str:
     return text.getvalue()
 
 
+def of_a_job(result: Any, form: str) -> str | None:
+    """For `View.saved`. The table of a job has a column `rank`, even where it had no ranks."""
+    if form == "csv":
+        return to_csv(result.frame.reindex(columns=list(dict.fromkeys([*result.frame.columns, "rank"]))))
+    return result.to_json() if form == "json" else None
+
+
 def render(view: View, form: str) -> str:
     """The view as `table`, `json`, `csv` or `html`, with all of its rows."""
     if form in ("json", "csv"):
@@ -59,18 +67,22 @@ def render(view: View, form: str) -> str:
     return view.page() if form == "html" else view.text() + "\n"
 
 
-def format_of(path: str | os.PathLike[str]) -> str:
+def format_of(path: str | os.PathLike[str], suffixes: Mapping[str, str] = SUFFIXES) -> str:
     """The format that a file's name asks for. Call it before long work, so that a wrong name costs nothing."""
     path = Path(path).expanduser()
-    if path.suffix.lower() not in SUFFIXES:
-        raise InputError(f"Cannot tell the format from the name {str(path)!r}. It must end in .csv, .json or .html.")
+    if path.suffix.lower() not in suffixes:
+        *others, last = (suffix for suffix in suffixes if suffix != ".htm")
+        raise InputError(
+            f"Cannot tell the format from the name {str(path)!r}. It must end in {', '.join(others)} or {last}."
+        )
     if not os.path.isdir(path.parent):
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}. Create it, or choose another path.")
-    return SUFFIXES[path.suffix.lower()]
+    return suffixes[path.suffix.lower()]
 
 
-def save(view: View, path: str | os.PathLike[str]) -> Path:
-    return save_text(render(view, format_of(path)), path)
+def save(view: View, path: str | os.PathLike[str], suffixes: Mapping[str, str] = SUFFIXES) -> Path:
+    form = format_of(path, suffixes)
+    return save_text(view.saved(form) or render(view, form), path)
 
 
 def save_text(text: str, path: str | os.PathLike[str]) -> Path:

@@ -58,6 +58,11 @@ def code(text: str) -> Html:
     return tag("code", breakable(text))
 
 
+def prose(text: str) -> Html:
+    """The text, with what stands between backticks as code."""
+    return join(code(part) if index % 2 else part for index, part in enumerate(text.split("`")))
+
+
 def source_line(*children: Any) -> Html:
     return tag("pre", *children, style=LEFT)
 

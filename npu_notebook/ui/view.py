@@ -86,15 +86,22 @@ class View:
             stylesheet("styles/base", *self.styles), tag("div", self.heading(), self.body(), class_=ROOT_CLASSES)
         )
 
-    def text(self) -> str:
+    def headline(self) -> str:
         first = ": ".join(filter(None, (self.title, self.summary_text())))
         if self.emulated:
             first += " [emulated, shapes only]" if _lacks_values(self.shapes_only) else " [emulated]"
-        return printable("\n".join(filter(None, (first.strip(), self.body_text()))))
+        return first.strip()
+
+    def text(self) -> str:
+        return printable("\n".join(filter(None, (self.headline(), self.body_text()))))
 
     def page(self) -> str:
         """One HTML document that needs no other file."""
         return document(self.title, self.html())
+
+    def saved(self, form: str) -> str | None:
+        """The text of a file in a format that this view writes in its own way, such as its result's JSON."""
+        return None
 
     def __repr__(self) -> str:
         return self.text()

@@ -14,7 +14,7 @@ from npu_notebook import ui
 from npu_notebook.ui.tables import TableView
 from npu_notebook.ui.view import View
 from tests.browser.every_view import CELLS, FILES
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 from tests.support.lab import FRONT_ENDS, OpenNotebook, browser_page, jupyter_lab, write_notebook
 
 LOOKS = Path(__file__).with_name("looks.js").read_text()

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from IPython.core.error import UsageError
 
 import npu_notebook
 from npu_notebook.catalog.devices import translate_backend, translate_device
 from npu_notebook.catalog.errors import TOPICS
 from npu_notebook.patching.areas import transformers
-from npu_notebook.patching.host import pip_guard
 from tests.support.lab import write_notebook
 from tests.support.notebook import with_transfer
 
@@ -80,9 +78,7 @@ def test_an_optimizer_is_refused_by_both_or_by_neither(optimizer, refused, monke
         pytest.param("pip install -U torch  # npu: ignored", True, id="not-the-mark"),
     ],
 )
-def test_a_pip_line_is_stopped_by_both_or_by_neither(line, stopped, monkeypatch):
-    monkeypatch.setattr(pip_guard, "record", lambda *arguments, **options: None)
-    assert raises(UsageError, pip_guard.guard_torch, line) == stopped
+def test_the_scan_finds_a_pip_line_that_may_replace_torch(line, stopped):
     assert len(scanned(f"!{line}")) == stopped
 
 
@@ -90,10 +86,8 @@ def test_a_pip_line_is_stopped_by_both_or_by_neither(line, stopped, monkeypatch)
 @pytest.mark.parametrize(
     ("comment", "stopped"), [("# 旧版本", True), ("#NPU: ignore 旧", False)], ids=["on", "ignored"]
 )
-def test_a_requirements_file_is_stopped_by_both_or_by_neither(comment, stopped, encoding, monkeypatch):
-    monkeypatch.setattr(pip_guard, "record", lambda *arguments, **options: None)
+def test_the_scan_reads_a_requirements_file_however_it_was_saved(comment, stopped, encoding):
     Path("requirements.txt").write_text(f"torch==1.0  {comment}\n", encoding=encoding)
-    assert raises(UsageError, pip_guard.guard_torch, "pip install -r requirements.txt") == stopped
     assert npu_notebook.scan("requirements.txt", calls=())["rule"].tolist() == ["pip install"] * stopped
 
 

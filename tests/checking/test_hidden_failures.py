@@ -15,52 +15,48 @@ from npu_notebook.checking.running import Bounds, Run
 from npu_notebook.checking.unchecked import not_checked
 from npu_notebook.diagnostics.jobs.optimizer_steps import SPARE_CPU_STEPS, Steps
 from npu_notebook.launch.protection.plan import Outcome
-from npu_notebook.ui.check import reports
+from npu_notebook.places import Place, Site
+from npu_notebook.records.kinds import Incident, ProcessState
+from npu_notebook.ui import formats
+from npu_notebook.ui.check.options import REPORTS
 
-HERE = {"cell": None, "file": "job.py", "line": 1, "source": ""}
-GAVE_UP = {"kind": "gave_up", **HERE, "pid": 1, "text": "SystemExit: 1"}
+HERE = Site(Place(None, "job.py", 1))
+GAVE_UP = Incident("gave up", HERE, "SystemExit: 1", pid=1)
 MISMATCH = "RuntimeError: Expected NPU tensor, please check whether the input tensor device is correct"
 
 
 def process(**fields):
-    return {"pid": 1, "ended": True, "raised": False, "stopped": False, "steps": 0, "cpu_steps": 0} | fields
+    return ProcessState(**{"pid": 1, "ended": True, **fields})
 
 
 def run_of(*records, steps=None, cells=None, outlived=()):
     program = Program(Path("/project"), Path("/project"), (), cells=cells)
     memory = SimpleNamespace(usages=[object()], fits=True)
-    progress, incidents = [each for each in records if "kind" not in each], [each for each in records if "kind" in each]
+    processes, incidents = ([each for each in records if isinstance(each, kind)] for kind in (ProcessState, Incident))
     return Run(
         program,
         Bounds(steps),
-        0,
-        "",
-        {},
-        [],
-        [],
-        progress,
-        [],
-        memory,
-        frozenset(),
-        incidents,
-        Outcome(outlived=outlived),
+        memory=memory,
+        processes=processes,
+        incidents=incidents,
+        outcome=Outcome(outlived=outlived),
     )
 
 
 @pytest.mark.parametrize(
     ("run", "severities"),
     [
-        pytest.param(run_of({"kind": "raised", **HERE, "text": MISMATCH}), ["blocker"], id="caught known error"),
-        pytest.param(run_of({"kind": "raised", **HERE, "text": "RuntimeError: mine"}), ["note"], id="caught other"),
-        pytest.param(run_of({"kind": "crashed", **HERE, "text": "KeyError: 1"}), ["blocker"], id="child crashed"),
+        pytest.param(run_of(Incident("raised", HERE, MISMATCH)), ["blocker"], id="caught known error"),
+        pytest.param(run_of(Incident("raised", HERE, "RuntimeError: mine")), ["note"], id="caught other"),
+        pytest.param(run_of(Incident("crashed", HERE, "KeyError: 1")), ["blocker"], id="child crashed"),
         pytest.param(run_of(process(ended=False)), ["blocker"], id="child killed"),
-        pytest.param(run_of(process(ended=False), {"kind": "signalled", "pid": 1}), [], id="pool ended its worker"),
+        pytest.param(run_of(process(ended=False), Incident("signalled", pid=1)), [], id="pool ended its worker"),
         pytest.param(run_of(process(ended=False), outlived=[1]), [], id="child outlived the program"),
         pytest.param(run_of(process(), GAVE_UP), ["blocker"], id="NPU child called exit(1)"),
         pytest.param(run_of(process(pid=2), GAVE_UP), ["note"], id="other child called exit(1)"),
         pytest.param(run_of(process(), steps=3), ["blocker"], id="no step"),
-        pytest.param(run_of(process(cpu_steps=5, cpu_place=HERE)), ["blocker"], id="CPU training"),
-        pytest.param(run_of(process(steps=3, cpu_steps=5, cpu_place=HERE)), ["note"], id="CPU warm-up"),
+        pytest.param(run_of(process(cpu_steps=5, cpu_site=HERE)), ["blocker"], id="CPU training"),
+        pytest.param(run_of(process(steps=3, cpu_steps=5, cpu_site=HERE)), ["note"], id="CPU warm-up"),
     ],
 )
 def test_status_0_does_not_hide_a_failure(run, severities):
@@ -68,7 +64,7 @@ def test_status_0_does_not_hide_a_failure(run, severities):
 
 
 def test_missing_steps_and_the_cells_after_an_exit_are_not_checked():
-    run = run_of(process(steps=2), {"kind": "exited", "cell": 1}, steps=3, cells=((2, "exit()"), (5, "x")))
+    run = run_of(process(steps=2), Incident("exited", Site(Place(1))), steps=3, cells=((2, "exit()"), (5, "x")))
     entries = {entry.name: entry for entry in not_checked(run, [], False, False)}
     assert "step 2 of the 3" in entries["steps"].what
     assert [place.cell for place in entries["later cells"].places] == [5]
@@ -95,7 +91,7 @@ def test_only_training_on_the_npu_uses_up_the_steps(is_cpu, backward, taken):
 
 def test_a_missing_folder_is_reported_with_the_name_that_was_given(project):
     with pytest.raises(InputError, match=r"Cannot write no/r\.md"):
-        reports.format_of("no/r.md")
+        formats.format_of("no/r.md", REPORTS)
 
 
 def test_a_module_in_a_temporary_file_counts_at_its_callers_line(project):

@@ -18,7 +18,7 @@ MODES = pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode
 
 
 def placed(result, placement):
-    return [(row.place.source, row.count) for row in result.rows if row.placement == placement]
+    return [(row.source, row.count) for row in result.rows if row.placement == placement]
 
 
 @MODES

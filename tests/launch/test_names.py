@@ -7,7 +7,7 @@ import pytest
 from npu_notebook.errors import InputError
 from npu_notebook.launch.cell import Cell, write_job
 from npu_notebook.launch.names import needs_of
-from npu_notebook.launch.shipping import receive_names, send_names
+from npu_notebook.launch.pickling import receive_names, send_names
 
 BOUND_FIRST = {
     "plainly": "x = 1\nprint(x)",

@@ -1,7 +1,7 @@
 import pytest
 
 import npu_notebook
-from tests.porting.cases import STYLES
+from tests.porting.helpers import STYLES
 from tests.support.processes import command, python
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import npu_notebook
 from npu_notebook.porting import grouping, workers
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 from tests.support.lab import write_notebook
 from tests.support.processes import command
 

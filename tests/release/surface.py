@@ -5,7 +5,6 @@ Run it in an empty folder, with the release first on PYTHONPATH.
 """
 
 import dataclasses
-import importlib
 import inspect
 from pathlib import Path
 
@@ -15,8 +14,6 @@ from IPython.utils.capture import capture_output
 
 import npu_notebook
 from npu_notebook import cli
-
-CLASSES = ("switch.Status", "porting.Port", "porting.plan.Port", "ui.magics.distributed.RankError")
 
 
 def parameters(name, function):
@@ -51,9 +48,6 @@ def names():
         value = getattr(npu_notebook, name)
         yield name
         yield from attributes(name, value) if isinstance(value, type) else parameters(name, value)
-    for path in CLASSES:
-        module, _, name = path.rpartition(".")
-        yield from attributes(path, getattr(importlib.import_module(f"npu_notebook.{module}"), name))
 
 
 def magics(shell):

@@ -1,14 +1,18 @@
 """What release 0.1 offered still exists, and what it saved still opens. The files here were written by it."""
 
+import json
 from pathlib import Path
 
 import pytest
 import torch
 
 import npu_notebook
+from npu_notebook import CheckResult
 from npu_notebook.calllog.report import load_report
-from tests.release.surface import CLASSES, surface
-from tests.support.processes import run
+from npu_notebook.diagnostics.compare.result import Comparison
+from npu_notebook.diagnostics.memory.result import MemoryResult
+from npu_notebook.diagnostics.profile.result import Profile
+from tests.release.surface import surface
 
 HERE = Path(__file__).parent
 
@@ -19,14 +23,26 @@ def test_every_name_parameter_magic_flag_and_column_still_exists():
     assert sorted(set(released) - surface()) == []
 
 
-@pytest.mark.parametrize("path", CLASSES)
-def test_a_class_that_users_receive_is_exported_and_keeps_its_old_path(path):
-    module, _, name = path.rpartition(".")
-    assert getattr(__import__(f"npu_notebook.{module}", fromlist=[name]), name) is getattr(npu_notebook, name)
+@pytest.mark.parametrize(
+    ("kind", "result"),
+    [("profile", Profile), ("compare", Comparison), ("memory", MemoryResult), ("check", CheckResult)],
+)
+def test_a_version_1_report_opens_whole(kind, result):
+    def without_new_fields(now, then):
+        if isinstance(then, dict):
+            return {name: without_new_fields(now[name], value) for name, value in then.items()}
+        return list(map(without_new_fields, now, then)) if isinstance(then, list) else now
+
+    text = (HERE / f"{kind}_v1.json").read_text()
+    again = json.loads(result.from_json(text).to_json())
+    assert list(again)[:4] == ["version", "kind", "npu_notebook", "emulated"]
+    assert again["kind"] == kind
+    assert without_new_fields(again, json.loads(text)) == json.loads(text)
 
 
-def test_the_tool_that_adds_a_torch_npu_version_still_starts():
-    assert "--into" in run("-m", "npu_notebook.catalog.operators", "--help").stdout
+def test_a_report_of_another_kind_is_named():
+    with pytest.raises(npu_notebook.InputError, match="it is a profile report"):
+        MemoryResult.from_json(Profile().to_json())
 
 
 def test_a_version_1_call_report_opens_whole():

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
+from npu_notebook.backend import Memory, Properties
 from npu_notebook.backends.ascend import hf32, npu_smi, task_queue
 from npu_notebook.backends.ascend.properties import broken, no_device, probed_fields, to_properties
 from npu_notebook.backends.ascend.query import read_properties
-from npu_notebook.backends.protocol import Memory, Properties
 from npu_notebook.catalog.versions import FIRST_TORCH_NPU_THAT_RECOUNTS, numbers
 from npu_notebook.errors import BackendError
 from npu_notebook.journal import Journal

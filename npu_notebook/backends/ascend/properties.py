@@ -6,9 +6,9 @@ import signal
 from pathlib import Path
 from typing import Any
 
+from npu_notebook.backend import Properties
 from npu_notebook.backends.ascend.probe import Outcome, run_probe
 from npu_notebook.backends.ascend.visible import MASK
-from npu_notebook.backends.protocol import Properties
 from npu_notebook.catalog.chips import CHIPS, CUDA_ONLY_PROPERTIES
 from npu_notebook.errors import BackendError
 

@@ -4,8 +4,8 @@ import functools
 import importlib
 from typing import Any
 
+from npu_notebook.backend import Memory, Properties
 from npu_notebook.backends import emulated_devices
-from npu_notebook.backends.protocol import Memory, Properties
 from npu_notebook.catalog.versions import numbers
 from npu_notebook.settings import Settings
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from npu_notebook.backend import Memory, Properties
 from npu_notebook.backends import emulated_devices
 from npu_notebook.backends.emulator.build import BuildError
-from npu_notebook.backends.protocol import Memory, Properties
 from npu_notebook.settings import Settings
 from npu_notebook.state import state
 

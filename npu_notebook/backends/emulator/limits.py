@@ -9,11 +9,11 @@ import torch
 
 from npu_notebook.backends.emulator.runtime import runtime
 from npu_notebook.backends.limits import Checker, policy
-from npu_notebook.backends.limits.arguments import by_name, describe, tensors_among
+from npu_notebook.backends.limits.describing import by_name, describe, tensors_among
 from npu_notebook.backends.support import has_kernel, operator_named
 from npu_notebook.backends.untraced import hide_from_dynamo
 from npu_notebook.catalog.conditions import CONDITIONS, EVERY_OPERATOR
-from npu_notebook.catalog.conditions.finding import WAITING
+from npu_notebook.catalog.conditions.ruling import WAITING
 from npu_notebook.catalog.operators.limits import Difference, differences, swept
 
 # torch_npu runs each of these whole, whatever the table says of them.

@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from npu_notebook.backends.limits.arguments import by_name, promoted, tensors_among
+from npu_notebook.backends.limits.describing import by_name, promoted, tensors_among
 from npu_notebook.backends.support import operator_named, support_of
 from npu_notebook.catalog.conditions import CONDITIONS, EVERY_OPERATOR, Condition
-from npu_notebook.catalog.conditions.finding import EFFECTS, Finding, from_condition, from_limit
+from npu_notebook.catalog.conditions.ruling import EFFECTS, Ruling, from_condition, from_limit
 from npu_notebook.catalog.operators import table_for
 from npu_notebook.catalog.operators.limits import GIVEN, Limit, limits_for
 
@@ -45,7 +45,7 @@ class Checker:
         self.family, self.table = family, table_for(torch_npu)
         self._conditions = [each for each in CONDITIONS if each.holds_for(family, self.table.version)]
         self._rows: dict[str, Rows] = {}
-        self._findings: dict[tuple[Any, ...], Finding | None] = {}
+        self._findings: dict[tuple[Any, ...], Ruling | None] = {}
 
     def rows(self, operator: str) -> Rows:
         """Of an operator such as `aten::add.Tensor`."""
@@ -60,7 +60,7 @@ class Checker:
             self._rows[operator] = Rows(limits, tuple(conditions))
         return self._rows[operator]
 
-    def check(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Finding | None:
+    def check(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Ruling | None:
         """For a call as a dispatch mode or a Python kernel gets it."""
         operator = op.name()
         rows = self.rows(operator)
@@ -73,7 +73,7 @@ class Checker:
             self._findings[key] = self.check_named(operator, by_name(op, args, kwargs))
         return self._findings[key]
 
-    def check_named(self, operator: str, arguments: Mapping[str, Any]) -> Finding | None:
+    def check_named(self, operator: str, arguments: Mapping[str, Any]) -> Ruling | None:
         """For arguments as `describe` gives them."""
         if _copies_across_the_host(operator, arguments):
             return None
@@ -99,7 +99,7 @@ def _copies_across_the_host(operator: str, arguments: Mapping[str, Any]) -> bool
     return not on_device or arguments.get("device") not in (None, "npu")
 
 
-def _of_conditions(rows: Rows, operator: str, arguments: Mapping[str, Any]) -> Iterator[Finding]:
+def _of_conditions(rows: Rows, operator: str, arguments: Mapping[str, Any]) -> Iterator[Ruling]:
     tensors = tensors_among(arguments.values())
     dtypes = [tensor.dtype for tensor in tensors if tensor.on_device]
     if operator == "aten::_to_copy" and arguments["dtype"]:
@@ -121,7 +121,7 @@ def _passes(condition: Condition, arguments: Mapping[str, Any]) -> bool:
         return False
 
 
-def _of_limits(rows: Rows, arguments: Mapping[str, Any], family: str) -> Iterator[Finding]:
+def _of_limits(rows: Rows, arguments: Mapping[str, Any], family: str) -> Iterator[Ruling]:
     if not all(tensor.dense for tensor in tensors_among(arguments.values())):
         return  # the table was made with dense tensors
     for limit in rows.limits:

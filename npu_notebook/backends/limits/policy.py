@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 from typing import Literal
 
 from npu_notebook.catalog.conditions import Effect
-from npu_notebook.catalog.conditions.finding import Finding
+from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.journal import Journal
 from npu_notebook.settings import Settings
 
 Outcome = Literal["ran", "raised", "on_host"]
-Listener = Callable[[Finding, Outcome], None]
+Listener = Callable[[Ruling, Outcome], None]
 
 
 class Policy:
@@ -32,22 +32,22 @@ class Policy:
             self._dismissed.clear()
             self.on_change()
 
-    def dismisses(self, finding: Finding) -> bool:
+    def dismisses(self, finding: Ruling) -> bool:
         """Whether such calls need not be reported again, until `on_change`."""
         if finding.effect == "refused" or any(finding.effect in effects for _, effects in self._listeners):
             return False
         self._dismissed.add(finding.effect)
         return True
 
-    def falls_back(self, finding: Finding) -> bool:
+    def falls_back(self, finding: Ruling) -> bool:
         return self.settings.fallback and finding.effect == "refused" and finding.host_helps
 
-    def tell(self, finding: Finding, outcome: Outcome) -> None:
+    def tell(self, finding: Ruling, outcome: Outcome) -> None:
         for listener, effects in tuple(self._listeners):
             if finding.effect in effects:
                 listener(finding, outcome)
 
-    def emulate(self, finding: Finding) -> None:
+    def emulate(self, finding: Ruling) -> None:
         """The emulator computes on the host in any case, so it can only raise or go on."""
         __tracebackhide__ = True
         if self.falls_back(finding):

@@ -4,59 +4,13 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
-
-import torch
+from typing import TYPE_CHECKING
 
 from npu_notebook.catalog.chips import CHIPS
-from npu_notebook.diagnostics.compare.checker import Checker
-from npu_notebook.diagnostics.compare.measures import VERDICTS, GivenThresholds, Thresholds
-from npu_notebook.diagnostics.compare.reference import compare_reference, save_reference
-from npu_notebook.diagnostics.watching import on_chip
-from npu_notebook.patching.shapes_only import refuse_without_values
+from npu_notebook.diagnostics.compare.result import Comparison
 
 if TYPE_CHECKING:
-    import pandas
-
-__all__ = ["Comparison", "compare", "compare_reference", "save_reference"]
-
-COLUMNS = "cell file line source op dtype count max_abs_error max_rel_error cosine verdict module note".split()
-
-
-class Comparison:
-    def __init__(self, checker: Checker, emulated: bool) -> None:
-        self._checker = checker
-        self.emulated = emulated
-
-    @property
-    def rows(self) -> list[tuple[Any, ...]]:
-        """The frame's rows as plain values."""
-        rows = sorted(self._checker.rows.items(), key=lambda item: (VERDICTS.index(item[1].verdict), item[1].order))
-        return [
-            (*place, op, dtype, row.count, *row.errors, row.verdict, module, row.note)
-            for (place, op, dtype, module), row in rows
-        ]
-
-    @property
-    def frame(self) -> pandas.DataFrame:
-        """Failures first, in the order in which they happened. Each row holds its worst call's errors."""
-        import pandas
-
-        numbers = dict.fromkeys(("max_abs_error", "max_rel_error", "cosine"), "float64")
-        return pandas.DataFrame(self.rows, columns=COLUMNS).astype(
-            {"cell": "Int64", "line": "int64", "count": "int64", **numbers}
-        )
-
-    @property
-    def unchecked(self) -> list[str]:
-        """The operators that the CPU could not repeat."""
-        return sorted(self._checker.unchecked)
-
-    def __repr__(self) -> str:
-        lines = ["Comparison with the CPU [emulated]" if self.emulated else "Comparison with the CPU", str(self.frame)]
-        if self.unchecked:
-            lines.append(f"Not checked: {', '.join(self.unchecked)}")
-        return "\n".join(lines)
+    from npu_notebook.diagnostics.compare.measures import GivenThresholds
 
 
 @contextlib.contextmanager
@@ -72,10 +26,17 @@ def compare(thresholds: GivenThresholds = None) -> Iterator[Comparison]:
     Yields:
         A result with `frame`, and with `unchecked` for the operators that the CPU could not repeat.
     """
+    import torch
+
+    from npu_notebook.diagnostics.compare.checker import Checker
+    from npu_notebook.diagnostics.compare.measures import Thresholds
+    from npu_notebook.diagnostics.watching import on_chip
+    from npu_notebook.patching.shapes_only import refuse_without_values
+
     refuse_without_values()
-    limits, real = Thresholds(thresholds), on_chip()
+    limits, result = Thresholds(thresholds), Comparison(emulated=not on_chip())
     npu = torch.get_device_module("npu")
     npu.set_device(npu.current_device())
-    checker = Checker(limits, CHIPS.get(npu.get_device_name().strip()))
+    checker = Checker(result, limits, CHIPS.get(npu.get_device_name().strip()))
     with checker.checking():
-        yield Comparison(checker, emulated=not real)
+        yield result

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import torch
 
 from npu_notebook.catalog.chips import Chip
+from npu_notebook.catalog.operators import short_name
 from npu_notebook.diagnostics.compare.measures import Errors, Judgement, Thresholds, dtype_name, measure_finite
 from npu_notebook.diagnostics.compare.replay import Replay
-from npu_notebook.diagnostics.watching import short_name
 
 # By the name of the switch in `torch.npu`. Composite operators are here because inference mode shows them whole.
 _HF32 = {

@@ -1,15 +1,13 @@
 """Judges each operator's results, and keeps the worst for each line."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from npu_notebook.calllog.sites import Place
-from npu_notebook.catalog.chips import Chip
+from npu_notebook.catalog.chips import CHIPS, Chip
 from npu_notebook.diagnostics.compare.allowances import Difference, reconsider
 from npu_notebook.diagnostics.compare.measures import (
     UNMEASURED,
@@ -22,39 +20,24 @@ from npu_notebook.diagnostics.compare.measures import (
 from npu_notebook.diagnostics.compare.modules import ModulePaths
 from npu_notebook.diagnostics.compare.ranges import Ranges, judge_integer_cast, overflow
 from npu_notebook.diagnostics.compare.replay import FROM_DATA, Replay, plan_of
-from npu_notebook.diagnostics.watching import Watcher, backward_step, is_on_npu, tensors_in
+from npu_notebook.diagnostics.compare.result import Comparison, Row
+from npu_notebook.diagnostics.watching import Watcher, backward_step, is_on_npu, on_chip, tensors_in
+from npu_notebook.places import Site
+from npu_notebook.state import state
 
 _RANDOM = Judgement("pass", UNMEASURED, "This operator is random, so it is checked only for NaN and Inf.")
 _SCRATCH_ELEMENTS = 1 << 22
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
-@dataclass(slots=True)
-class Row:
-    worst: Judgement
-    order: int
-    """When it first had its verdict."""
-    count: int = 0
-    backward: str = ""
-
-    verdict = property(lambda self: self.worst.verdict)
-    errors = property(lambda self: self.worst.errors)
-
-    @property
-    def note(self) -> str:
-        note = (self.backward + self.worst.note).strip()
-        return f"{note} It is the first NaN or Inf." if self.worst.first_not_finite else note
-
-
 class Checker(Watcher):
-    def __init__(self, thresholds: Thresholds, chip: Chip | None) -> None:
+    def __init__(self, result: Comparison, thresholds: Thresholds, chip: Chip | None) -> None:
         super().__init__()
-        self.rows: dict[tuple[Place, str, str, str], Row] = {}
-        self.unchecked: set[str] = set()
+        self.result = result
+        self.worst: dict[tuple[Site, str, str, str], tuple[Row, Judgement]] = {}
         self._thresholds, self._chip = thresholds, chip
         self._modules = ModulePaths()
         self._ranges = Ranges(chip)
-        self._clock = itertools.count()
         self._scratch: torch.Tensor | None = None
 
     @contextlib.contextmanager
@@ -75,7 +58,7 @@ class Checker(Watcher):
         if not (plan.computes and (any(map(is_on_npu, inputs)) or any(map(_names_npu, given)))):
             return op(*args, **kwargs)
         if not all(map(_is_dense, inputs)):
-            self.unchecked.add(plan.name)
+            self._could_not_check(plan.name)
             return op(*args, **kwargs)
         replay = Replay(op, args, kwargs)
         returned = op(*args, **kwargs)
@@ -87,15 +70,25 @@ class Checker(Watcher):
                 self._keep((self.site()[0], plan.name, dtype_name(dtype), module), judgement)
         return returned
 
-    def _keep(self, key: tuple[Place, str, str, str], judgement: Judgement) -> None:
-        row = self.rows.get(key)
-        if row is None:
-            row = self.rows[key] = Row(judgement, next(self._clock), backward=backward_step())
-        elif judgement.badness > row.worst.badness:
-            if judgement.verdict != row.verdict:
-                row.order = next(self._clock)
-            row.worst = judgement
+    def _keep(self, key: tuple[Site, str, str, str], judgement: Judgement) -> None:
+        site, op, dtype, module = key
+        row, worst = self.worst.get(key) or (Row(*site.columns, op, dtype, module=module), None)
         row.count += 1
+        if worst is None or judgement.badness > worst.badness:
+            recorded = self.result.recorded
+            if worst is not None and judgement.verdict != worst.verdict:
+                recorded[:] = [other for other in recorded if other is not row]
+            if worst is None or judgement.verdict != worst.verdict:
+                recorded.append(row)
+            self.worst[key] = row, judgement
+            row.max_abs_error, row.max_rel_error, row.cosine = judgement.errors
+            row.verdict, row.note = judgement.verdict, (backward_step() + judgement.note).strip()
+            if judgement.first_not_finite:
+                row.note += " It is the first NaN or Inf."
+
+    def _could_not_check(self, op: str) -> None:
+        if op not in self.result.unchecked:
+            self.result.unchecked = sorted([*self.result.unchecked, op])
 
     def _judge_all(self, replay: Replay) -> dict[torch.dtype, Judgement]:
         """The worst result of each dtype."""
@@ -113,7 +106,7 @@ class Checker(Watcher):
             with contextlib.suppress(Exception):  # the CPU lacks the operator, or lacks it for this dtype
                 return replay.on_cpu(precisely)
         if not replay.draws:
-            self.unchecked.add(replay.plan.name)
+            self._could_not_check(replay.plan.name)
         return []
 
     def _judge_result(self, replay: Replay, index: int, wanted: list[Any]) -> Judgement | None:
@@ -155,6 +148,28 @@ class Checker(Watcher):
         """A NaN that passes through must not hide that the finite results are wrong."""
         wrong = self._thresholds.verdict(dtype, warning.errors.max_rel) == "fail"
         return warning._replace(verdict="fail") if wrong else warning
+
+
+class WholeProcess:
+    """For `jobs.reporting`."""
+
+    def __init__(self) -> None:
+        """Unlike `compare`, it does not ask the device for its name: the program may yet choose devices, or fork."""
+        chip = CHIPS.get(state.backend.settings.chip) if state.backend else None
+        self._checker = Checker(Comparison(emulated=not on_chip()), Thresholds(None), chip)
+        self._open = contextlib.ExitStack()
+        self._open.enter_context(self._checker.checking())
+
+    def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Comparison | None:
+        if ended:
+            self._open.close()
+        found = self._checker.result
+        rows = [replace(row, rank=rank) for row in found.recorded]
+        return replace(found, recorded=rows, finished=ended) if rows or found.unchecked else None
+
+    def after_fork(self) -> None:
+        self._checker.worst.clear()
+        self._checker.result = Comparison(emulated=self._checker.result.emulated)
 
 
 def _names_npu(value: Any) -> bool:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from npu_notebook.diagnostics.compare.result import VERDICTS
 from npu_notebook.errors import InputError
 
-VERDICTS = ("fail", "warn", "pass")
 DEFAULTS = {"float64": (1e-9, 1e-6), "float32": (1e-4, 1e-3), "float16": (2e-3, 5e-3), "bfloat16": (5e-3, 8e-3)}
 """`max_rel_error` above which the verdict is `warn`, and `fail`. One rounding to bfloat16 alone gives up to 0.0039."""
 GivenThresholds = float | Mapping[Any, float | tuple[float, float]] | None

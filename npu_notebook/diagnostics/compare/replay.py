@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
+from npu_notebook.catalog.operators import short_name
 from npu_notebook.diagnostics.compare.formulas import FORMULAS
-from npu_notebook.diagnostics.watching import name_of, short_name, tensors_in
+from npu_notebook.diagnostics.watching import name_of, tensors_in
 
 _NO_VALUES = frozenset(
     """_has_compatible_shallow_copy_type _local_scalar_dense _unsafe_view empty empty_like empty_permuted empty_strided

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from npu_notebook.diagnostics.doctor import hardware, packages, running, toolkit
 from npu_notebook.diagnostics.doctor.machine import Check, Machine
+from npu_notebook.platforms import require_posix
 
 if TYPE_CHECKING:
     import pandas
@@ -44,6 +45,8 @@ def doctor() -> pandas.DataFrame:
 
 def examine(machine: Machine) -> pandas.DataFrame:
     import pandas
+
+    require_posix("The doctor")
 
     def run(check: object, on_ascend_only: bool) -> Check:
         if on_ascend_only and not machine.is_ascend:

@@ -13,7 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from npu_notebook.diagnostics.explain.exceptions import diagnose_exception
 from npu_notebook.diagnostics.explain.logs import read_file, read_stream
-from npu_notebook.error_search import Finding, diagnose
+from npu_notebook.error_search import Explanation, diagnose
 from npu_notebook.errors import InputError
 from npu_notebook.state import state
 
@@ -37,13 +37,13 @@ def explain(error_or_text: Subject = None) -> pandas.DataFrame:
     return to_frame(findings(error_or_text))
 
 
-def to_frame(found: list[Finding]) -> pandas.DataFrame:
+def to_frame(found: list[Explanation]) -> pandas.DataFrame:
     import pandas
 
-    return pandas.DataFrame(map(astuple, found), columns=[field.name for field in fields(Finding)])
+    return pandas.DataFrame(map(astuple, found), columns=[field.name for field in fields(Explanation)])
 
 
-def findings(subject: Subject = None) -> list[Finding]:
+def findings(subject: Subject = None) -> list[Explanation]:
     if subject is None:
         subject = sys.exc_info()[1] or getattr(sys, "last_value", None)
         if subject is None:
@@ -65,7 +65,7 @@ def _text_of(subject: Any) -> str | Iterator[str]:
     raise InputError(f"A {type(subject).__name__} cannot be explained. Give an exception, its text, or a log file.")
 
 
-def findings_for_argument(argument: str) -> list[Finding]:
+def findings_for_argument(argument: str) -> list[Explanation]:
     """For a command's argument, which is a file, a code or a message. A mistyped path is not an unknown error."""
     found = findings(argument)
     if not found and not _names_a_file(argument) and (os.path.isdir(argument) or _PATH.fullmatch(argument)):

@@ -10,7 +10,7 @@ from types import FrameType
 from npu_notebook.calllog.sites import is_user_file, locate
 from npu_notebook.catalog.environment import VISIBLE_DEVICES
 from npu_notebook.catalog.errors.devices import NO_DEVICES_VISIBLE
-from npu_notebook.error_search import Finding, diagnose
+from npu_notebook.error_search import Explanation, diagnose
 from npu_notebook.state import state
 
 _THREAD_STARTERS = (threading.__file__, thread_pool.__file__)
@@ -20,7 +20,7 @@ _MORE_WHEN_EMULATED = {
 }
 
 
-def diagnose_exception(error: BaseException) -> list[Finding]:
+def diagnose_exception(error: BaseException) -> list[Explanation]:
     """Formatting follows causes, contexts and groups, and puts the earliest exception first."""
     text = traceback.format_exception(error)
     found = diagnose(text, state.translating)
@@ -29,9 +29,9 @@ def diagnose_exception(error: BaseException) -> list[Finding]:
     return [_for_this_process(finding, error) for finding in found]
 
 
-def _for_this_process(finding: Finding, error: BaseException) -> Finding:
+def _for_this_process(finding: Explanation, error: BaseException) -> Explanation:
     if finding.rule == "no-context" and (frame := _thread_function(error)):
-        place, code = locate(frame), frame.f_code
+        place, code = locate(frame).place, frame.f_code
         where = f"{place.file or f'cell {place.cell}'}, line {code.co_firstlineno}"
         return replace(
             finding,

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from charset_normalizer import from_bytes
-
 from npu_notebook.errors import InputError
 
 _PIECE = 1 << 16
@@ -26,6 +24,8 @@ def read_file(path: Path) -> Iterator[str]:
 
 def read_stream(stream: IO[Any] | gzip.GzipFile) -> Iterator[str]:
     """Each piece is decoded by itself, because a log can be ASCII for megabytes before its first Chinese word."""
+    from charset_normalizer import from_bytes
+
     byte_order_mark = b""
     while piece := stream.read(_PIECE):
         if isinstance(piece, str):

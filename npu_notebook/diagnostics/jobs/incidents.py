@@ -2,28 +2,25 @@
 
 import functools
 import os
-import sys
 import traceback
 from collections.abc import Callable
 from typing import Any
 
 from npu_notebook.calllog.cells import cell_number
-from npu_notebook.calllog.sites import is_user_file, locate, user_frame
-from npu_notebook.diagnostics.jobs.collecting import folders, new_name, post
+from npu_notebook.calllog.sites import is_user_file, locate, locate_line
+from npu_notebook.places import Site
+from npu_notebook.records.channel import outbox
+from npu_notebook.records.kinds import Incident, NotUploaded
 from npu_notebook.redaction import redacted_start
 
 _MAX_ERRORS, _MAX_TEXT = 100, 4000
 _seen: set[str] = set()
 
 
-def report(kind: str, **fields: Any) -> None:
-    post(folders("incidents"), new_name(), {"kind": kind, **fields})
-
-
 @functools.cache
 def watch() -> None:
     """It does nothing unless an ancestor wants the incidents."""
-    if folders("incidents"):
+    if outbox().wants(Incident):
         os.kill, os.killpg = _reporting(os.kill), _reporting(os.killpg)
 
 
@@ -31,10 +28,10 @@ def raised(error: BaseException, frame: Any) -> None:
     """An error has reached a frame of the user's. torch raises a RuntimeError for what goes wrong on a device."""
     if isinstance(error, RuntimeError) and len(_seen) < _MAX_ERRORS and (text := _text_of(error)) not in _seen:
         _seen.add(text)
-        report("raised", **locate(frame)._asdict(), text=text)
+        outbox().send(Incident("raised", locate(frame), text))
     elif isinstance(error, SystemExit) and error.code and (process := str(os.getpid())) not in _seen:
         _seen.add(process)  # it passes through each frame on its way out
-        report("gave_up", **locate(frame)._asdict(), text=_text_of(error), pid=os.getpid())
+        outbox().send(Incident("gave up", locate(frame), _text_of(error), os.getpid()))
 
 
 def crashed(error: BaseException | None) -> None:
@@ -45,13 +42,11 @@ def crashed(error: BaseException | None) -> None:
             lines.append((error.filename, error.lineno or 1))
         users = [each for each in lines if is_user_file(each[0])]
         if users and all(cell_number(file) is None for file, _ in users):  # a failed cell is reported as one
-            report("crashed", cell=None, file=os.path.abspath(users[-1][0]), line=users[-1][1], text=_text_of(error))
+            outbox().send(Incident("crashed", Site(locate_line(*users[-1])), _text_of(error)))
 
 
 def not_uploaded(method: str, repository: str) -> None:
-    frame = user_frame(sys._getframe())
-    place = locate(frame)._asdict() if frame else {"cell": None, "file": "", "line": None}
-    report("not_uploaded", **place, repository=repository)
+    outbox().send(NotUploaded(repository))
 
 
 def _reporting(kill: Callable[[int, int], None]) -> Callable[[int, int], None]:
@@ -60,7 +55,7 @@ def _reporting(kill: Callable[[int, int], None]) -> Callable[[int, int], None]:
     @functools.wraps(kill)
     def reporting_kill(pid: int, number: int) -> None:
         if number and pid != os.getpid():
-            report("signalled", pid=pid)
+            outbox().send(Incident("signalled", pid=pid))
         kill(pid, number)
 
     return reporting_kill

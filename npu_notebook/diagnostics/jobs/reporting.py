@@ -10,23 +10,28 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, Protocol
 
 from npu_notebook.calllog.log import call_log
-from npu_notebook.diagnostics.jobs.collecting import STEPS_VARIABLE, folders, new_name, post
+from npu_notebook.diagnostics.compare.result import Comparison
 from npu_notebook.diagnostics.jobs.optimizer_steps import Steps
+from npu_notebook.diagnostics.memory.result import MemoryResult
+from npu_notebook.diagnostics.profile.result import Profile
+from npu_notebook.handover import STEPS_VARIABLE
+from npu_notebook.records.channel import outbox
+from npu_notebook.records.kinds import ProcessState
 
 _SECONDS_BETWEEN_DRAFTS = 2
-_RECORDS = {
-    "memory": "npu_notebook.diagnostics.memory.reporting.MemoryRecord",
-    "profile": "npu_notebook.diagnostics.profile.reporting.ProfileRecord",
-    "compare": "npu_notebook.diagnostics.compare.reporting.CompareRecord",
+_WATCHES = {
+    MemoryResult: "npu_notebook.diagnostics.memory.recorder",
+    Profile: "npu_notebook.diagnostics.profile.recorder",
+    Comparison: "npu_notebook.diagnostics.compare.checker",
 }
-"""Only those that are asked for are imported. The kind `progress` is the reporter's own."""
+"""The module that has the `WholeProcess` for each result. Only those that are asked for are imported."""
 
 
-class Record(Protocol):
+class Watch(Protocol):
     """It records from when it is made."""
 
-    def fields(self, ended: bool, error: BaseException | None, rank: int | None) -> dict[str, Any] | None:
-        """What to write, if there is anything. Once `ended`, it is not asked again."""
+    def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Any:
+        """None if there is nothing to send. Once `ended`, it is not asked again."""
 
     def after_fork(self) -> None:
         """Forget what belongs to the parent."""
@@ -45,8 +50,11 @@ class Reporter:
         from npu_notebook.backends.untraced import hide_from_dynamo
 
         self._rank_now, self._is_compiling = rank, torch.compiler.is_compiling
-        self._folders = {kind: folders(kind) for kind in (*_RECORDS, "progress")}
-        self._records = {kind: _made(name) for kind, name in _RECORDS.items() if self._folders[kind]}
+        self._watches: dict[type, Watch] = {
+            kind: importlib.import_module(module).WholeProcess()
+            for kind, module in _WATCHES.items()
+            if outbox().wants(kind)
+        }
         self._limit = int(os.environ.get(STEPS_VARIABLE) or 0)
         self._start()
         hide_from_dynamo(Reporter._after_step.__code__)
@@ -63,7 +71,7 @@ class Reporter:
             self._write(error)
 
     def _start(self) -> None:
-        self._name, self._written_at, self._known_rank = new_name(), 0.0, self._rank_now()
+        self._written_at, self._known_rank = 0.0, self._rank_now()
         self._steps, self._called, self._ended = Steps(self._limit, self._backward_calls), False, False
         if self._on_first_call not in call_log().watchers:
             call_log().watchers.append(self._on_first_call)
@@ -73,16 +81,16 @@ class Reporter:
         with contextlib.suppress(ValueError):  # another thread was first
             call_log().watchers.remove(self._on_first_call)
         self._known_rank, self._called = self._rank_now(), True
-        self._post("progress", self._progress(None))  # if the process is killed, this record never says that it ended
+        self._send_state(None)
 
     def _backward_calls(self) -> int:
-        profile = self._records["profile"].fields(False, None, None) if "profile" in self._records else None
-        return sum(row["count"] for row in profile["rows"] if row["backward"]) if profile else 0
+        profile = self._watches[Profile].result(False, None, None) if Profile in self._watches else None
+        return sum(row.count for row in profile.recorded if row.backward) if profile else 0
 
     def _after_fork(self) -> None:
         self._start()
-        for record in self._records.values():
-            record.after_fork()
+        for watch in self._watches.values():
+            watch.after_fork()
 
     def _at_exit(self) -> None:
         self.finish(sys.exc_info()[1] or getattr(sys, "last_value", None))
@@ -108,23 +116,22 @@ class Reporter:
     def _write(self, error: BaseException | None) -> None:
         if (rank := self._rank_now()) is not None:  # at exit the process group has gone
             self._known_rank = rank
-        found = {kind: each.fields(self._ended, error, self._known_rank) for kind, each in self._records.items()}
+        for watch in self._watches.values():
+            if (result := watch.result(self._ended, error, self._known_rank)) is not None:
+                outbox().replace(result)
         if self._called or self._steps.on_npu or self._steps.on_cpu or isinstance(error, Exception):
-            found["progress"] = self._progress(error)
-        for kind, fields in found.items():
-            if fields:
-                self._post(kind, fields)
+            self._send_state(error)
 
-    def _progress(self, error: BaseException | None) -> dict[str, Any]:
-        return {**self._steps.fields(), "raised": isinstance(error, Exception), "pid": os.getpid()}
-
-    def _post(self, kind: str, fields: dict[str, Any]) -> None:
-        post(self._folders[kind], self._name, {"rank": self._known_rank, "ended": self._ended, **fields})
+    def _send_state(self, error: BaseException | None) -> None:
+        steps, raised = self._steps, isinstance(error, Exception)
+        outbox().replace(
+            ProcessState(os.getpid(), self._ended, raised, steps.on_npu, steps.on_cpu, steps.cpu_site, steps.stopped)
+        )
 
 
 def start(rank: Callable[[], int | None]) -> None:
     """Call it once the backend is on."""
-    if any(map(folders, (*_RECORDS, "progress"))):
+    if any(map(outbox().wants, (*_WATCHES, ProcessState))):
         Reporter(rank)
 
 
@@ -136,8 +143,3 @@ def reported() -> Iterator[None]:
     finally:
         if Reporter.current is not None:
             Reporter.current.finish(sys.exc_info()[1])
-
-
-def _made(name: str) -> Record:
-    module, _, record = name.rpartition(".")
-    return getattr(importlib.import_module(module), record)()

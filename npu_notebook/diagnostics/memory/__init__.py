@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
-from npu_notebook.diagnostics.memory.collecting import from_children
+from npu_notebook.calllog.log import call_log
 from npu_notebook.diagnostics.memory.result import MemoryResult
+from npu_notebook.records.channel import collecting
 
 
 @contextlib.contextmanager
@@ -20,18 +21,24 @@ def memory() -> Iterator[MemoryResult]:
 
     from npu_notebook.diagnostics.memory.recorder import Recording
 
+    result, mark, failure = MemoryResult(), call_log().mark(), None
     # Only on the calling thread does backward have a line of the user's above it.
     with (
         contextlib.closing(Recording()) as recording,
-        from_children() as result,
+        collecting(MemoryResult) as inbox,
         torch.autograd.set_multithreading_enabled(False),
     ):
         try:
             yield result
         except BaseException as error:
-            result.usages = recording.finish(error)
+            failure = error
             raise
-        result.usages = recording.finish(None)
+        finally:
+            result.usages = recording.finish(failure) + MemoryResult.merged(inbox.read(MemoryResult)).usages
+            result.note_guesses(call_log().since(mark))
+            if failure or not inbox.is_whole:
+                result.mark_unfinished()
+            del failure  # whose traceback would keep the tensors alive
 
 
 def after(error: BaseException | None) -> MemoryResult | None:

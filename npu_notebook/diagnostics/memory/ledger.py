@@ -76,13 +76,13 @@ class Ledger:
         counts: Counter[tuple[Origin, Kind]] = Counter()
         sizes: Counter[tuple[Origin, Kind]] = Counter()
         for block in self.at_peak():
-            key = Origin(block.origin.place, block.origin.library, "other"), block.kind
+            key = Origin(block.origin.site, block.origin.library, "other"), block.kind
             counts[key] += 1
             sizes[key] += block.size
         if peak > self.peak:
             sizes[UNTRACED, "other"] += peak - self.peak
         return tuple(
-            Alive(*origin.place, kind, counts[origin, kind], size, origin.library)
+            Alive(*origin.site.columns, kind, counts[origin, kind], size, origin.library)
             for (origin, kind), size in sizes.most_common()
         )
 

@@ -4,8 +4,9 @@ import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from npu_notebook.calllog.sites import OUR_FOLDER, Place, locate, user_frame
+from npu_notebook.calllog.sites import OUR_FOLDER, locate, user_frame
 from npu_notebook.diagnostics.memory.usage import Kind
+from npu_notebook.places import Site
 
 _ANY = "*"
 # By the end of a file's path, then by function. The innermost frame that is listed decides.
@@ -30,16 +31,16 @@ _PLUMBING = frozenset({"torch", "torch_npu", "IPython", "ipykernel", *sys.stdlib
 
 
 class Origin(NamedTuple):
-    place: Place
+    site: Site
     library: str
     kind: Kind
     uses: frozenset[str] = frozenset()
 
 
-EARLIER = Origin(Place(None, "", 0, "(made before the recording)"), "", "other")
-FREED = Origin(Place(None, "", 0, "(temporary values, freed by the error)"), "", "other")
-UNTRACED = Origin(Place(None, "", 0, "(rounding, and blocks that were not recorded)"), "", "other")
-_NO_LINE = Place(None, "", 0, "(made by a library's own thread)")
+EARLIER = Origin(Site(source="(made before the recording)"), "", "other")
+FREED = Origin(Site(source="(temporary values, freed by the error)"), "", "other")
+UNTRACED = Origin(Site(source="(rounding, and blocks that were not recorded)"), "", "other")
+_NO_LINE = Site(source="(made by a library's own thread)")
 
 
 @dataclass(frozen=True, slots=True)

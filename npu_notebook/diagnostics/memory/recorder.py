@@ -13,6 +13,7 @@ from npu_notebook.backends.untraced import hide_from_dynamo
 from npu_notebook.diagnostics.memory import owners
 from npu_notebook.diagnostics.memory.ledger import Ledger
 from npu_notebook.diagnostics.memory.origins import EARLIER, Origins
+from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.memory.sources import ChipSource, EmulatorSource
 from npu_notebook.diagnostics.memory.usage import Usage
 from npu_notebook.diagnostics.watching import on_chip
@@ -157,3 +158,24 @@ class Recording:
             model_bytes=ledger.model_bytes(),
             uses=tuple(sorted(ledger.uses)),
         )
+
+
+class WholeProcess:
+    """For `jobs.reporting`."""
+
+    def __init__(self) -> None:
+        self._recording: Recording | None = Recording()
+
+    def result(self, ended: bool, error: BaseException | None, rank: int | None) -> MemoryResult | None:
+        if self._recording is None:
+            return None
+        usages = self._recording.finish(error, rank) if ended else self._recording.usages(False, rank)
+        return MemoryResult(usages) if usages else None
+
+    def after_fork(self) -> None:
+        """A child can use the device only if its parent had not."""
+        if self._recording is not None:
+            self._recording.feed.catch_up()
+            if self._recording.ledgers:
+                self._recording.close()
+                self._recording = None

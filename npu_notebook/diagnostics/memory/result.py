@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import json
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING
 
+from npu_notebook import reports
+from npu_notebook.calllog.log import Call
+from npu_notebook.catalog.shapes_only import GUESSES
 from npu_notebook.diagnostics.memory.advice import Saving, chips_that_hold, savings
 from npu_notebook.diagnostics.memory.usage import Usage
-from npu_notebook.errors import InputError
+from npu_notebook.places import Placed
 
 if TYPE_CHECKING:
     import pandas
 
 COLUMNS = ("cell", "file", "line", "source", "kind", "device", "count", "bytes", "library", "rank")
-_VERSION = 1
 
 
 @dataclass(frozen=True)
-class Guess:
+class Guess(Placed):
     """A line at which a run with shapes only used a value that was never computed."""
 
     cell: int | None
@@ -87,21 +89,31 @@ class MemoryResult:
         """For a job that failed. A process that was killed early may be missing from it."""
         self.usages = tuple(replace(usage, finished=False) for usage in self.usages)
 
+    def note_guesses(self, calls: Iterable[Call]) -> None:
+        found = (
+            Guess(call.cell, call.file, call.line, call.source, call.note) for call in calls if call.argument in GUESSES
+        )
+        self.guesses = tuple(dict.fromkeys(found))
+
+    @classmethod
+    def merged(cls, parts: Sequence[MemoryResult]) -> MemoryResult:
+        usages = sorted(
+            (usage for part in parts for usage in part.usages), key=lambda each: (each.rank or 0, each.device)
+        )
+        return cls(tuple(usages), tuple(dict.fromkeys(guess for part in parts for guess in part.guesses)))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> MemoryResult:
+        with reports.reading("memory", text) as fields:
+            return cls(
+                tuple(map(Usage.from_json, fields["usages"])), tuple(Guess(**each) for each in fields["guesses"])
+            )
+
     def to_json(self) -> str:
         summary = {name: getattr(self, name) for name in ("fits", "nearly_full", "peak", "reserved", "shortfall")}
         advice = {"chips": self.chips, "savings": [asdict(saving) for saving in self.savings]}
-        return json.dumps({"version": _VERSION, **summary, **advice, **asdict(self)}) + "\n"
-
-    @classmethod
-    def from_json(cls, text: str) -> MemoryResult:
-        try:
-            fields = json.loads(text)
-            if fields["version"] != _VERSION:
-                raise ValueError(f"version {fields['version']}")
-            usages = tuple(map(Usage.from_json, fields["usages"]))
-            return cls(usages, tuple(Guess(**guess) for guess in fields["guesses"]))
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"This is not a memory report from this version of npu_notebook ({error}).") from None
+        emulated = any(usage.emulated for usage in self.usages)
+        return reports.to_json("memory", emulated, **summary, **advice, **asdict(self))
 
     def __repr__(self) -> str:
         if (usage := self.fullest) is None:

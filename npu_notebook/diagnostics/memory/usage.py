@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from npu_notebook.places import Placed
+
 Kind = Literal["parameter", "gradient", "optimizer", "activation", "other"]
 KINDS: tuple[Kind, ...] = ("parameter", "gradient", "optimizer", "activation", "other")
 NEARLY_FULL = 0.9
 
 
 @dataclass(frozen=True)
-class Alive:
+class Alive(Placed):
     """The blocks of one kind that one line made, and that were alive at the peak."""
 
     cell: int | None

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from npu_notebook.backends.limits import policy
-from npu_notebook.backends.limits.arguments import by_name, describe
+from npu_notebook.backends.limits.describing import by_name, describe
 from npu_notebook.backends.limits.on_chip import checker_for_this_chip
 from npu_notebook.backends.limits.policy import Listener
 from npu_notebook.catalog.conditions import TensorInfo
-from npu_notebook.catalog.conditions.finding import Finding
+from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.diagnostics.watching import is_on_npu
 from npu_notebook.journal import Journal
 
@@ -40,7 +40,7 @@ class ChipChecks:
 
         journal.set(torch.nn.functional, "scaled_dot_product_attention", checked)
 
-    def _report(self, finding: Finding | None) -> None:
+    def _report(self, finding: Ruling | None) -> None:
         if finding is not None and not policy.falls_back(finding):  # the fallback reports itself
             self._listener(finding, "ran")
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -11,13 +12,15 @@ import torch
 
 from npu_notebook.backends.limits import Outcome, policy
 from npu_notebook.backends.support import fallbacks, has_kernel, support_of
-from npu_notebook.catalog.conditions.finding import EFFECTS, WAITING, Finding
-from npu_notebook.catalog.operators import Table, advice, table_for
+from npu_notebook.catalog.conditions.ruling import EFFECTS, WAITING, Ruling
+from npu_notebook.catalog.operators import advice, short_name, table_for
 from npu_notebook.diagnostics.profile import waits
 from npu_notebook.diagnostics.profile.chip_checks import ChipChecks
+from npu_notebook.diagnostics.profile.result import Profile
 from npu_notebook.diagnostics.profile.rows import Rows
-from npu_notebook.diagnostics.watching import Watcher, is_on_npu, name_of, short_name, tensors_in
+from npu_notebook.diagnostics.watching import Watcher, is_on_npu, name_of, on_chip, tensors_in
 from npu_notebook.journal import Journal
+from npu_notebook.state import state
 
 _COPIES = ("_to_copy", "copy_", "lift_fresh", "to", "type_as")
 _COMPOSITES = ("CompositeExplicitAutograd", "CompositeImplicitAutograd")
@@ -28,12 +31,13 @@ Handler = Callable[[Any, Any, Any], Any]
 
 
 class Recorder(Watcher):
-    def __init__(self, on_chip: bool, table: Table | None = None) -> None:
-        """`table` is the installed or the newest torch_npu's unless it is given."""
+    def __init__(self, torch_npu: str | None = None) -> None:
+        """By default it follows the version that the settings name, else the installed or the newest one."""
         super().__init__()
-        table = table or table_for(None)
-        self.on_chip, self.table = on_chip, table
-        self.rows = Rows()
+        table = table_for(torch_npu or (state.backend.settings.torch_npu if state.backend else None))
+        self.on_chip, self.table = on_chip(), table
+        self.profile = Profile([], not self.on_chip, table.version)
+        self.rows = Rows(self.profile.recorded)
         self._handlers: dict[Any, Handler] = {}
         self._falling_back = frozenset(fallbacks(table))
         self._thread = threading.get_ident()
@@ -85,7 +89,7 @@ class Recorder(Watcher):
                 return functools.partial(self._look_inside, getattr(torch._C.DispatchKey, key))
         return functools.partial(self._native, name)
 
-    def _found(self, finding: Finding, outcome: Outcome) -> None:
+    def _found(self, finding: Ruling, outcome: Outcome) -> None:
         if finding.effect == "sync" and waits.wait_of(finding.operator):
             return  # `_may_wait` counts it
         if finding.operator in self._falling_back and not finding.always_raises:
@@ -178,6 +182,24 @@ class Recorder(Watcher):
         elif is_on_npu(result):
             self._count(name, "npu", "", seconds)
         return result
+
+
+class WholeProcess:
+    """For `jobs.reporting`."""
+
+    def __init__(self) -> None:
+        self._recorder, self._open = Recorder(), contextlib.ExitStack()
+        self._open.enter_context(self._recorder.recording())
+
+    def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Profile | None:
+        if ended:
+            self._open.close()
+        profile = self._recorder.profile
+        rows = [replace(row, rank=rank) for row in list(profile.recorded)]
+        return replace(profile, recorded=rows, finished=ended) if rows else None
+
+    def after_fork(self) -> None:
+        self._recorder.rows.clear()
 
 
 def _size(tensor: torch.Tensor) -> int:

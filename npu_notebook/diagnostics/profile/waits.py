@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from npu_notebook.catalog.operators import advice
-from npu_notebook.diagnostics.watching import is_on_npu, short_name
+from npu_notebook.catalog.operators import advice, short_name
+from npu_notebook.diagnostics.watching import is_on_npu
 from npu_notebook.journal import Journal
 
 _thread = threading.local()

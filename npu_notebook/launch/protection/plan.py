@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -10,8 +9,8 @@ Mechanism = Literal["overlay", "copy", "open copy", "in place"]
 """An `open copy` has no Landlock around it. It only holds the port, under `--in-place`."""
 
 MAX_LISTED = 1000
-END = signal.SIGALRM
-"""Makes the keeper kill the program. The system sends it too, when the parent dies."""
+END = 14
+"""SIGALRM. It makes the keeper kill the program. The system sends it too, when the parent dies."""
 
 
 @dataclass(frozen=True)

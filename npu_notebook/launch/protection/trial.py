@@ -16,10 +16,11 @@ from pathlib import Path
 from npu_notebook.cache import cache_folder
 from npu_notebook.catalog import trials
 from npu_notebook.errors import BackendError, InputError
+from npu_notebook.folders import SHORT_FOLDER, HeldFolder, clear_abandoned
 from npu_notebook.handover import COPY_VARIABLE, REAL_VARIABLE, TRIAL_VARIABLE
-from npu_notebook.launch.folders import SHORT_FOLDER, HeldFolder, clear_abandoned
 from npu_notebook.launch.protection.plan import END, Mechanism, Outcome, Plan, is_below, receive, send
 from npu_notebook.launch.supervise import die_with_parent
+from npu_notebook.platforms import require_linux
 
 _NAMED = 3
 _KEEPER = "import sys; sys.path += sys.argv[1:]; from npu_notebook.launch.protection.keeper import main; main({})"
@@ -57,8 +58,7 @@ def protect(project: Path, writable: Iterable[str | os.PathLike[str]] = (), in_p
     """Find out how this machine can keep the files safe, before anything runs."""
     if isinstance(writable, str | os.PathLike):
         writable = [writable]
-    if sys.platform != "linux":
-        raise BackendError("A trial run needs Linux. On Windows, use WSL 2. On macOS, use a container.")
+    require_linux("A trial run")
     clear_abandoned()
     unprotected = Protection("in place", project, tuple(map(_writable_folder, writable)))
     if in_place:

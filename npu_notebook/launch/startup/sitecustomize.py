@@ -131,9 +131,8 @@ if __name__ == "sitecustomize":
         if os.environ.get("NPU_NOTEBOOK_HANDOVER") and sys.version_info[:2] >= (3, 10):
             if os.environ.get("NPU_NOTEBOOK_TRIAL"):
                 _publish_nothing()
-            sys.meta_path.insert(0, _finder)
-            if os.environ.get("NPU_NOTEBOOK_RECORDS"):
                 __import__("atexit").register(_report_a_crash)
+            sys.meta_path.insert(0, _finder)
             if sys.argv[0] not in ("-c", "-m", "-", ""):
                 sys.path_hooks.insert(0, _claim_script)
             elif "from multiprocessing." in " ".join(sys.orig_argv) and "resource_tracker" not in " ".join(

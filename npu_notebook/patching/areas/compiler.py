@@ -16,10 +16,10 @@ from npu_notebook.catalog.versions import numbers
 from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
 from npu_notebook.patching.engine.callers import traced_by_native
-from npu_notebook.patching.engine.likeness import without_binding
 from npu_notebook.patching.engine.specials import installs
 from npu_notebook.patching.engine.stand_ins import pairs
-from npu_notebook.patching.engine.tables import add_twins
+from npu_notebook.patching.engine.tables import add_wrappers
+from npu_notebook.patching.engine.wrapper_identity import without_binding
 from npu_notebook.state import state
 
 
@@ -62,10 +62,10 @@ def _teach_dynamo(journal: Journal, dynamo: ModuleType) -> None:
     """Dynamo knows torch's functions by identity, and must take a stand-in for its original."""
     rules, functions = dynamo.trace_rules, dynamo.variables.torch
     for name in ("constant_fold_functions", "constant_fold_functions_need_guards", "supported_ctx_manager_classes"):
-        add_twins(getattr(functions, name, {}))
-    journal.set(rules, "get_torch_obj_rule_map", _with_twins(rules.get_torch_obj_rule_map))
+        add_wrappers(getattr(functions, name, {}))
+    journal.set(rules, "get_torch_obj_rule_map", _with_wrappers(rules.get_torch_obj_rule_map))
     in_graph = functions.TorchInGraphFunctionVariable
-    journal.set(in_graph, "_get_handlers", staticmethod(_with_twins(in_graph._get_handlers)))
+    journal.set(in_graph, "_get_handlers", staticmethod(_with_wrappers(in_graph._get_handlers)))
     journal.on_undo(rules.get_tensor_method.cache_clear)
 
     # Dynamo reads a method from the class's dictionary, where a builtin's stand-in is wrapped so that it binds.
@@ -101,14 +101,14 @@ def _show_builtins(journal: Journal, dynamo: ModuleType) -> None:
     journal.set(function, "var_getattr", var_getattr)
 
 
-def _with_twins(cached_table: Any) -> Callable[[], Any]:
+def _with_wrappers(cached_table: Any) -> Callable[[], Any]:
     done: list[Any] = [None, 0]
 
     @functools.wraps(cached_table)
     def table() -> Any:
         found, known = cached_table(), len(pairs())
         if done[0] is not found or done[1] != known:
-            add_twins(found)
+            add_wrappers(found)
             done[:] = found, known
         return found
 

@@ -8,7 +8,7 @@ from npu_notebook.catalog.chips import CAPABILITY_WITH_BFLOAT16, CAPABILITY_WITH
 from npu_notebook.catalog.rules import RULES, Rule
 from npu_notebook.journal import Journal
 from npu_notebook.patching.device_checks.names import as_cuda
-from npu_notebook.patching.engine import arguments
+from npu_notebook.patching.engine import device_arguments
 from npu_notebook.patching.engine.callers import caller_is_native
 from npu_notebook.patching.engine.specials import installs, replaces
 from npu_notebook.patching.engine.wrappers import Function, device_type, npu
@@ -80,7 +80,7 @@ def device_memory_used(original: Function, device: Any = None) -> int:
 @replaces("torch.get_device_module", records=True)
 def get_device_module(original: Function, device: Any = None) -> Any:
     """For CUDA that is `torch.cuda`, which translates its arguments. A native package must get the NPU's own."""
-    translated = arguments.named_device(device, device_type())
+    translated = device_arguments.named_device(device, device_type())
     if translated is not device:
         record(RULES["torch.get_device_module"], "device", str(device), str(translated))
     if caller_is_native(3):

@@ -14,11 +14,11 @@ from npu_notebook.journal import Journal
 from npu_notebook.patching.device_checks.names import named
 from npu_notebook.patching.engine.callers import caller_is_native
 from npu_notebook.patching.engine.install import replace_method
-from npu_notebook.patching.engine.likeness import PropertyStandIn, like
 from npu_notebook.patching.engine.memory_formats import CHANNELS_LAST, drop_channels_last
 from npu_notebook.patching.engine.slots import translator
 from npu_notebook.patching.engine.specials import installs, replaces
 from npu_notebook.patching.engine.stand_ins import stand_in_for
+from npu_notebook.patching.engine.wrapper_identity import PropertyStandIn, like
 from npu_notebook.patching.engine.wrappers import Function, device_type
 from npu_notebook.state import state
 

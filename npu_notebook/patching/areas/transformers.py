@@ -7,7 +7,7 @@ from npu_notebook.backends.ascend.builds import built_for_npu
 from npu_notebook.calllog.record import record
 from npu_notebook.catalog.optimizers import BITSANDBYTES_OPTIONS, needs_bitsandbytes
 from npu_notebook.catalog.rules import RULES
-from npu_notebook.patching.engine.arguments import describe, device, named_device
+from npu_notebook.patching.engine.device_arguments import describe, device, named_device
 from npu_notebook.patching.engine.specials import replaces
 from npu_notebook.patching.engine.wrappers import Function, device_type, npu, unsupported
 from npu_notebook.state import state

@@ -8,8 +8,8 @@ from typing import Any
 
 from npu_notebook.catalog.device_checks import DERIVING_METHODS, SEEKING_METHODS
 from npu_notebook.patching.device_checks import forms
-from npu_notebook.patching.device_checks.arguments import describe
 from npu_notebook.patching.device_checks.flow import NUMBERS, Flow, moves_a_tensor
+from npu_notebook.patching.device_checks.passed_devices import describe
 from npu_notebook.patching.device_checks.scopes import Scope, code_fields
 from npu_notebook.patching.device_checks.signs import is_cuda_text, is_device_name
 from npu_notebook.patching.device_checks.values import Level

@@ -7,8 +7,8 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, Simpl
 from typing import Any
 
 from npu_notebook.calllog.sites import is_native, is_user_file
-from npu_notebook.patching.device_checks.arguments import CALLEE, Argument, Places, arguments_at, seeds_of
 from npu_notebook.patching.device_checks.names import Mode
+from npu_notebook.patching.device_checks.passed_devices import CALLEE, Argument, Places, arguments_at, seeds_of
 from npu_notebook.patching.device_checks.recompiling import twin_code
 from npu_notebook.patching.device_checks.signs import is_device_name
 from npu_notebook.patching.device_checks.values import (

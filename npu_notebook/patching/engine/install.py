@@ -10,10 +10,10 @@ from typing import Any
 from npu_notebook.catalog.rules import RULES, Rule
 from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
-from npu_notebook.patching.engine.likeness import BuiltinStandIn, as_method, keep_picklable, like
 from npu_notebook.patching.engine.proxies import proxy_class
 from npu_notebook.patching.engine.specials import INSTALLERS, SPECIALS
 from npu_notebook.patching.engine.stand_ins import is_stand_in, rebind_imported_names, stand_in_for
+from npu_notebook.patching.engine.wrapper_identity import BuiltinStandIn, as_method, keep_picklable, like
 from npu_notebook.patching.engine.wrappers import Function, find_counterpart, wrap, wrap_unrecorded
 
 

@@ -11,7 +11,7 @@ from torch.compiler import is_dynamo_compiling
 from npu_notebook.calllog.record import LOG, compiling, count, note_call, record
 from npu_notebook.calllog.sites import package_of
 from npu_notebook.catalog.rules import Parameter, Rule
-from npu_notebook.patching.engine.arguments import CONVERTERS, describe, is_index
+from npu_notebook.patching.engine.device_arguments import CONVERTERS, describe, is_index
 from npu_notebook.state import state
 
 NEVER_DEVICES = frozenset({type(None), bool, torch.dtype, torch.Tensor, torch.nn.Parameter})

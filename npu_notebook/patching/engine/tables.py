@@ -25,7 +25,7 @@ def after_patching() -> None:
             _builtins._register_builtin(stand_in, operator)  # or TorchScript could not compile a call to it
 
 
-def add_twins(table: Any) -> None:
+def add_wrappers(table: Any) -> None:
     """Enter each original and its stand-in alike. That is harmless after `off`, so it is not undone."""
     for pair in pairs():
         known = next((each for each in pair if each in table), None)

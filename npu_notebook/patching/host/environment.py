@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
+from npu_notebook.backend import Backend
 from npu_notebook.backends.ascend import installed, keeps_first_device_count
-from npu_notebook.backends.protocol import Backend
 from npu_notebook.calllog.record import record
 from npu_notebook.catalog.environment import (
     ALLOCATOR,

@@ -2,7 +2,7 @@
 
 import re
 
-from npu_notebook.backends.protocol import Backend
+from npu_notebook.backend import Backend
 
 _LABELS = {"emulator": " (emulated)", "cpu": " (dry run on the CPU)"}
 

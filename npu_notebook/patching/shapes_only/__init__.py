@@ -3,7 +3,7 @@
 import gc
 import os
 
-from npu_notebook.backends.protocol import Backend
+from npu_notebook.backend import Backend
 from npu_notebook.errors import InputError
 from npu_notebook.handover import TRIAL_VARIABLE
 from npu_notebook.journal import Journal
@@ -48,7 +48,7 @@ def install(journal: Journal, backend: Backend) -> tuple[str, ...]:
         return ()
     from npu_notebook.backends.emulator.runtime import runtime
     from npu_notebook.patching.host import publishing
-    from npu_notebook.patching.shapes_only import earlier, files, loading, saving
+    from npu_notebook.patching.shapes_only import files, kept_tensors, loading, saving
     from npu_notebook.patching.shapes_only.wrapping import log
 
     journal.on_undo(_stop_guarding_if_all_is_known)
@@ -64,7 +64,7 @@ def install(journal: Journal, backend: Backend) -> tuple[str, ...]:
         publishing.install(journal, lambda method, repository: log(method, "not uploaded", repository))
     saving.follow_what_was_not_saved(journal)
     loading.install(journal)
-    earlier.install(journal)
+    kept_tensors.install(journal)
     return (_ON,)
 
 

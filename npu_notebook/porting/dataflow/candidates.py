@@ -6,15 +6,12 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from npu_notebook.catalog.devices import spells_backend, spells_device, translate_tensor_type
-from npu_notebook.porting.dataflow.steps import Destination, Step
+from npu_notebook.porting.dataflow.steps import Destination, Setting, Step
 from npu_notebook.porting.dataflow.words import names_a_backend, names_a_device
 from npu_notebook.porting.parsing.index import string
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
+from npu_notebook.porting.parsing.source import Source
 
 _WORD = re.compile(r"(?<![a-z])(?:(cuda)|nccl)(?![a-z])|^(cud?)$", re.IGNORECASE)
 _DEVICE_LIST = re.compile(r"(?:(?:cuda|cpu)(?::\d+)?, ?)+(?:cuda|cpu)(?::\d+)?")
@@ -45,7 +42,7 @@ class Candidate:
     """Whether it only holds the word, as a pattern does. Then it matters only where it is compared with a device."""
 
 
-def candidates_in(program: Program) -> Iterator[Candidate]:
+def candidates_in(program: Source, settings: list[Setting]) -> Iterator[Candidate]:
     for constant in program.texts:
         text = constant.value
         if (len(text) > _MAX_PATTERN_CHARACTERS and not text.startswith("cuda")) or not _WORD.search(text):
@@ -58,7 +55,7 @@ def candidates_in(program: Program) -> Iterator[Candidate]:
             is_device = text in ("cuda:", "cuda") and re.fullmatch(r":?\d*", rest)
             if is_device or len(whole.values) == 1 or text == "torch.cuda.":
                 yield _candidate(whole, text)
-    for setting in program.project.settings[program]:
+    for setting in settings:
         yield _candidate(setting, setting.text.lower() if spells_device(setting.text.lower()) else setting.text)
     for call in program.calls.get("dict", ()):
         for keyword in call.keywords:

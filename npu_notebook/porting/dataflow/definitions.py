@@ -6,21 +6,20 @@ import ast
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from npu_notebook.porting.dataflow.sources import Sources
 from npu_notebook.porting.dataflow.steps import Argument, Comparison, Slot, Step
 from npu_notebook.porting.dataflow.words import names_a_device
 from npu_notebook.porting.parsing.index import last_name
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.project import Project
+from npu_notebook.porting.parsing.source import Source
 
 _MAX_NAMESAKES = 4
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
 class Definitions:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Sources[Source]) -> None:
         self.project = project
 
     @functools.cached_property
@@ -76,7 +75,7 @@ class Definitions:
             yield from self._constructed(function, where)
         else:
             in_class = isinstance(self.project.parents[function], ast.ClassDef)
-            bound = in_class and "staticmethod" not in map(last_name, function.decorator_list)
+            bound = in_class and "staticmethod" not in map(last_name, getattr(function, "decorator_list", ()))
             parameters = function.args
             positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)][bound:]
             if isinstance(where, str):
@@ -95,7 +94,8 @@ class Definitions:
 
     def _constructed(self, owner: ast.ClassDef, where: int | str) -> Iterator[Step]:
         bases = list(map(last_name, owner.bases))
-        if initialiser := next((line for line in owner.body if getattr(line, "name", "") == "__init__"), None):
+        methods = (line for line in owner.body if isinstance(line, ast.FunctionDef))
+        if initialiser := next((method for method in methods if method.name == "__init__"), None):
             yield Argument(initialiser, where)
         elif any(base.endswith("Enum") for base in bases):
             yield from (Comparison(line.value) for line in owner.body if isinstance(line, ast.Assign))

@@ -5,17 +5,16 @@ from __future__ import annotations
 import ast
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from npu_notebook.catalog.packages import CUDA_ONLY
+from npu_notebook.porting.dataflow.slots import Slots
 from npu_notebook.porting.dataflow.steps import Slot, closure
 from npu_notebook.porting.dataflow.words import words
 from npu_notebook.porting.parsing.index import last_name, string
 from npu_notebook.porting.parsing.names import FUNCTIONS, bound_name
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
+from npu_notebook.porting.parsing.source import Source
 
 _BUILD_OPTIONS = {"cuda_sources", "extra_cuda_cflags"}
 _EXTENSION_WORDS = {"cuda", "cu", "ext", "extension", "kernel", "kernels", "triton"}
@@ -24,25 +23,33 @@ _LEAVES = (ast.Return, ast.Raise, ast.Continue)
 
 
 class Guards:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Source, slots: Slots, of_all: Mapping[Source, Guards]) -> None:
+        self._slots, self._project, self._of_all = slots, slots.project, of_all
         self.names, self.index = program.names, program
         self._behind: dict[tuple[Slot, bool], str | None] = {}
 
     def extension_behind(self, test: ast.AST, indirectly: bool = True) -> str | None:
         """The CUDA extension that runs, or does not, depending on `test`."""
-        project = self.index.project
-        if not project.has_extensions:
+        project = self._project
+        if not self._project_has_extensions:
             return None
         found = self._extension_in(test, indirectly)
         if found or not isinstance(statement := self.index.statement(test), ast.Assign):
             return found
-        for slot in filter(None, map(project.flow.slot, statement.targets)):  # fast = x.is_cuda and ...
+        for slot in filter(None, map(self._slots.slot, statement.targets)):  # fast = x.is_cuda and ...
             if (slot, indirectly) not in self._behind:
-                reads = [read for each in (slot, *project.imports.copies(slot)) for read in project.flow.reads(each)]
-                behind = (project.program(read).guards._extension_in(read, indirectly) for read in reads)
+                reads = [read for each in (slot, *project.imports.copies(slot)) for read in self._slots.reads(each)]
+                behind = (self._of_all[project.program(read)]._extension_in(read, indirectly) for read in reads)
                 self._behind[slot, indirectly] = next(filter(None, behind), None)
             found = found or self._behind[slot, indirectly]
         return found
+
+    @functools.cached_property
+    def _project_has_extensions(self) -> bool:
+        first = next(iter(self._of_all.values()))  # which works it out for all
+        return (
+            any(each.extensions for each in self._of_all.values()) if self is first else first._project_has_extensions
+        )
 
     def _extension_in(self, test: ast.AST, indirectly: bool) -> str | None:
         extensions = self.callers if indirectly else self.extensions
@@ -101,13 +108,13 @@ class Guards:
     @functools.cached_property
     def extensions(self) -> set[str]:
         """The names by which this file calls compiled CUDA code."""
-        imports = self.index.project.imports
+        imports = self._project.imports
         found = {
             bound_name(alias)
             for alias in self.index.nodes(ast.alias)
             if is_extension(name := self.names.imported(alias)) and not imports.is_python(self.index, name)
         }
-        uses = self.index.torch_uses
+        uses = imports.torch_uses(self.index)
         for api in uses.apis:
             if api.startswith("torch.ops.") and (name := api.split(".")[2]) not in _NOT_EXTENSIONS:
                 found.add(name)
@@ -129,8 +136,8 @@ class Guards:
         imported = {
             bound_name(alias)
             for alias in self.index.nodes(ast.alias)
-            for module, name in self.index.project.imports.origins(self.index, self.names.imported(alias))
-            if name in module.guards.own_callers
+            for module, name in self._project.imports.origins(self.index, self.names.imported(alias))
+            if name in self._of_all[module].own_callers
         }
         return self._reaching(self.extensions | imported) if imported else self.own_callers
 

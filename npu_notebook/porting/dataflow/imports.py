@@ -6,48 +6,47 @@ import ast
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from npu_notebook.porting.dataflow.steps import Slot, closure
 from npu_notebook.porting.parsing.modules import ModuleFinder
 from npu_notebook.porting.parsing.names import MAX_ALIASES, bound_name
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
+from npu_notebook.porting.parsing.source import Source
+from npu_notebook.porting.parsing.torch_uses import TorchUses
 
 _NOTEBOOK = "-notebook.py"
 """Only `%run` loads a notebook, so it gets a module name that no import can have."""
 
 
 class Imports:
-    def __init__(self, programs: Sequence[Program]) -> None:
+    def __init__(self, programs: Sequence[Source]) -> None:
         modules = [program for program in programs if program.kind == "python"]
         self._by_path = {program.path.replace(".ipynb", _NOTEBOOK): program for program in modules}
         self._finder = ModuleFinder(self._by_path)
         self._named: dict[Slot, list[Slot]] = defaultdict(list)
-        self._star_importers: dict[Program, list[Program]] = defaultdict(list)
-        self._stars: dict[Program, list[Program]] = defaultdict(list)
-        self._roots: dict[Program, set[str]] = defaultdict(set)
-        self.importers: dict[Program, list[tuple[Program, ast.stmt]]] = defaultdict(list)
-        self._whole: set[Program] = set()
-        self._torch_names: dict[tuple[Program, str], str | None] = {}
+        self._star_importers: dict[Hashable, list[Source]] = defaultdict(list)
+        self._stars: dict[Source, list[Source]] = defaultdict(list)
+        self._roots: dict[Source, set[str]] = defaultdict(set)
+        self.importers: dict[Source, list[tuple[Source, ast.stmt]]] = defaultdict(list)
+        self._uses: dict[Source, TorchUses] = {}
+        self._whole: set[Source] = set()
+        self._torch_names: dict[tuple[Source, str], str | None] = {}
         for program in modules if len(modules) > 1 else ():
             self._link(program)
             program.names.through_project = functools.partial(self._torch_name, program)
 
-    def modules(self, importer: Program, name: str) -> list[Program]:
+    def modules(self, importer: Source, name: str) -> list[Source]:
         found = (self._by_path[path] for path in self._finder.find(importer.path, name))
         return [module for module in found if module is not importer]
 
-    def origins(self, importer: Program, api: str) -> list[tuple[Program, str]]:
+    def origins(self, importer: Source, api: str) -> list[tuple[Source, str]]:
         """The module and the name in it, for `package.module.name`."""
         head, _, name = api.rpartition(".")
         module = head if head.strip(".") else api[: len(api) - len(name)]
         return [(found, name) for found in self.modules(importer, module)] if module else []
 
-    def is_scanned(self, importer: Program, api: str) -> bool:
+    def is_scanned(self, importer: Source, api: str) -> bool:
         """Whether a dotted name starts in a scanned module."""
         if len(self._by_path) < 2 or not api:
             return api.startswith(".")
@@ -55,14 +54,14 @@ class Imports:
         starts = (".".join(parts[:length]) for length in range(1, len(parts) + 1))
         return api.startswith(".") or any(self.modules(importer, start) for start in starts)
 
-    def is_left_out(self, importer: Program, api: str) -> bool:
+    def is_left_out(self, importer: Source, api: str) -> bool:
         """Whether a dotted name starts in a file that lies beside the importer, and that was not scanned."""
         first = api.lstrip(".").partition(".")[0]
         path = os.path.join(os.path.dirname(importer.path), first)
         is_there = first != "torch" and any(map(os.path.isfile, (f"{path}.py", os.path.join(path, "__init__.py"))))
         return is_there and not {f"{path}.py", os.path.join(path, "__init__.py")} & self._by_path.keys()
 
-    def is_python(self, importer: Program, api: str) -> bool:
+    def is_python(self, importer: Source, api: str) -> bool:
         """Whether it names a scanned module, or what one defines, rather than something compiled."""
         bindings = (
             node for module, name in self.origins(importer, api) for node in module.names.bindings_in(None, name)
@@ -76,13 +75,18 @@ class Imports:
         if slot.scope in self._whole:
             yield Slot.field(slot.name)
 
-    def names_from_project(self, program: Program) -> set[str]:
+    def torch_uses(self, program: Source) -> TorchUses:
+        if program not in self._uses:
+            self._uses[program] = TorchUses(program.names, self._names_from_project(program))
+        return self._uses[program]
+
+    def _names_from_project(self, program: Source) -> set[str]:
         """The names in a module that another scanned module supplies."""
         aliases = program.nodes(ast.alias) if len(self._by_path) > 1 else ()
         found = {bound_name(alias) for alias in aliases if self.is_scanned(program, program.names.imported(alias))}
         return found | (program.names.reads.keys() - program.names.bindings.keys() if program in self._stars else set())
 
-    def place_for(self, program: Program, package: str) -> tuple[str, list[str]]:
+    def place_for(self, program: Source, package: str) -> tuple[str, list[str]]:
         """How `program` can import a new package, and the folders that must then hold it."""
         folder, is_script = Path(program.path).parent, "__main__" in program.source
         is_relative = any(node.level for node in program.nodes(ast.ImportFrom))
@@ -101,7 +105,7 @@ class Imports:
             self._roots[program] | ({str(folder)} if is_script or not self._roots[program] else set())
         )
 
-    def _link(self, program: Program) -> None:
+    def _link(self, program: Source) -> None:
         if not program.nodes(ast.alias):  # a file of settings, which importlib or exec may load
             self._whole.add(program)
         runs = [word for code in program.codes for m in code.magics if m.name == "run" for word in m.arguments.split()]
@@ -127,14 +131,14 @@ class Imports:
             self._star_importers[module].append(program)
             self._stars[program].append(module)
 
-    def _torch_name(self, program: Program, api: str, aliases: int) -> str | None:
+    def _torch_name(self, program: Source, api: str, aliases: int) -> str | None:
         if api.startswith("torch.") or aliases >= MAX_ALIASES:
             return None
         if (program, api) not in self._torch_names:
             self._torch_names[program, api] = next(self._search(program, api, aliases), None)
         return self._torch_names[program, api]
 
-    def _search(self, program: Program, api: str, aliases: int) -> Iterator[str]:
+    def _search(self, program: Source, api: str, aliases: int) -> Iterator[str]:
         parts = api.split(".")
         for length in range(2, len(parts) + 1):
             if parts[0] == "*":

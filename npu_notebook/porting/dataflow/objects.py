@@ -5,15 +5,13 @@ from __future__ import annotations
 import ast
 import functools
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from npu_notebook.catalog.packages import NATIVE
+from npu_notebook.porting.dataflow.slots import Slots
 from npu_notebook.porting.dataflow.steps import Slot
 from npu_notebook.porting.parsing.index import last_name
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
-    from npu_notebook.porting.project import Project
+from npu_notebook.porting.parsing.source import Source
 
 TORCH, OWN, UNKNOWN = "torch", "the project", ""
 _MAX_DEPTH = 12
@@ -23,8 +21,8 @@ _GIVE_TORCH = {*NATIVE, "torchvision", "torchaudio", "timm", "einops"}
 
 
 class Objects:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, slots: Slots) -> None:
+        self.slots, self.project = slots, slots.project
         self._optional: dict[Slot | None, bool] = {}
         self._of_slots: dict[Slot, str] = {}
 
@@ -53,7 +51,7 @@ class Objects:
     def may_be_none(self, node: ast.expr) -> bool:
         if not isinstance(node, ast.Name):
             return not (isinstance(node, ast.Attribute) and self.owner(node.value) == TORCH)
-        names, slot = self.project.program(node).names, self.project.flow.slot(node)
+        names, slot = self.project.program(node).names, self.slots.slot(node)
         if slot not in self._optional:
             values = map(names.assigned, names.bindings_in(names.home(node, node.id), node.id))
             self._optional[slot] = not all(map(_is_a_value, values))
@@ -61,7 +59,7 @@ class Objects:
 
     def members(self, name: str) -> list[Any]:
         """The methods with this name in the project's classes."""
-        found = self.project.definitions.by_name.get(name, ())
+        found = self.slots.definitions.by_name.get(name, ())
         methods = (each for each in found if isinstance(self.project.parents[each], ast.ClassDef))
         return [each for each in methods if "property" not in map(last_name, each.decorator_list)]
 
@@ -72,7 +70,7 @@ class Objects:
             in_class = any(isinstance(home, ast.ClassDef) for home in homes)
             if in_class or (program.mentions(name) and any(node.attr == name for node in program.attributes_written)):
                 return True
-        return name in self.project.flow.options
+        return name in self.slots.options
 
     @functools.cached_property
     def has_own_is_cuda(self) -> bool:
@@ -87,7 +85,7 @@ class Objects:
                 or any("is_cuda" in text.value.split() and not _is_asked(program, text) for text in program.texts)
             ):
                 return True
-        return "is_cuda" in project.flow.options or "is_cuda" in project.given
+        return "is_cuda" in self.slots.options or "is_cuda" in project.given
 
     def _made_by(self, function: ast.expr, depth: int) -> str:
         program = self.project.program(function)
@@ -97,7 +95,7 @@ class Objects:
             if api.startswith(_GIVE_ANYTHING) or package in sys.stdlib_module_names:
                 return UNKNOWN
             return TORCH if package in _GIVE_TORCH else package
-        callees = self.project.definitions.callees(function)
+        callees = self.slots.definitions.callees(function)
         if len(callees) == 1 and isinstance(callees[0], ast.ClassDef):
             return self._of_class(callees[0])
         if isinstance(function, ast.Attribute) and not callees and self.owner(function.value, depth + 1) == TORCH:
@@ -108,7 +106,7 @@ class Objects:
         return TORCH if {"Tensor", "Parameter"} & set(map(last_name, definition.bases)) else OWN
 
     def _of_variable(self, node: ast.Name, depth: int) -> str:
-        program, slot = self.project.program(node), self.project.flow.slot(node)
+        program, slot = self.project.program(node), self.slots.slot(node)
         assert slot is not None
         if node.id == "self":
             owner = next((above for above in program.ancestors(node) if isinstance(above, ast.ClassDef)), None)
@@ -126,7 +124,7 @@ class Objects:
         return self._of_slots[slot]
 
 
-def _is_asked(program: Program, name: ast.Constant) -> bool:
+def _is_asked(program: Source, name: ast.Constant) -> bool:
     return last_name(getattr(program.parents[name], "func", None)) in ("getattr", "hasattr")
 
 

@@ -6,46 +6,42 @@ import ast
 import functools
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from npu_notebook.porting.dataflow.arguments import option_names
+from npu_notebook.porting.dataflow.flow import Flow
+from npu_notebook.porting.dataflow.slots import option_names
 from npu_notebook.porting.dataflow.steps import ARGV, Destination, Slot, Step, closure, nearby
 from npu_notebook.porting.dataflow.words import names_a_backend, names_a_device, names_options
 from npu_notebook.porting.parsing.index import argument, last_name, string
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
-    from npu_notebook.porting.project import Project
 
 _READERS = ("read", "read_text", "readline", "input")
 _LOADS_SETTINGS = re.compile(r"(?:json5?|yaml|toml\w*|OmegaConf)\.\w*load|ConfigParser\(|hydra\.main")
 
 
 class Outside:
-    def __init__(self, project: Project) -> None:
-        self.project, self.flow = project, project.flow
+    def __init__(self, flow: Flow) -> None:
+        self.project, self.slots, self.flow = flow.project, flow.slots, flow
 
     def may_give(self, step: Step) -> bool:
         return step in self._reached
 
     @functools.cached_property
-    def unseen_devices(self) -> dict[Program, list[ast.AST]]:
-        """Where a device or a backend enters that no scanned file gives, and that has no default."""
-        given, strings = self.project.given, self.project.strings
+    def entering_devices(self) -> list[ast.AST]:
+        """Where a device or a backend enters that no launcher or setting gives, and that has no default."""
+        given = self.project.given
         entries = {node: name for node, name in self._entries if name not in given and not self._has_default(node)}
         if not entries:
-            return {}
+            return []
         self.flow.explore(entries)
         ends = [Destination.DEVICE, Destination.BACKEND]
         far, near = closure(ends, self.flow.backward), nearby(ends, self.flow.backward)
-        used = (node for node, name in entries.items() if node in (far if names_a_device(name) else near))
-        return self.project.by_program(node for node in used if not strings.is_spelled(node))
+        return [node for node, name in entries.items() if node in (far if names_a_device(name) else near)]
 
     @functools.cached_property
     def _reached(self) -> set[Step]:
         starts: list[Step] = [node for node, _ in self._entries]
         starts += [setting for settings in self.project.settings.values() for setting in settings]
-        starts += map(Slot.field, self.flow.options)
+        starts += map(Slot.field, self.slots.options)
         self.flow.explore(starts)
         return closure(starts, self.flow.forward)
 
@@ -53,8 +49,8 @@ class Outside:
     def _entries(self) -> list[tuple[Any, str]]:
         """Each expression that takes text in, with the name under which a scanned file could give it."""
         found: list[tuple[Any, str]] = [(call, "") for call in self.project.calls(*_READERS) if not call.args]
-        found += [(node, ARGV.name) for node in self.flow.other_reads.get(ARGV.name, ())]
-        for name, reads in self.flow.other_reads.items() if self._takes_settings else ():
+        found += [(node, ARGV.name) for node in self.slots.other_reads.get(ARGV.name, ())]
+        for name, reads in self.slots.other_reads.items() if self._takes_settings else ():
             if names_a_device(name) or names_a_backend(name):
                 found += [(node, name) for node in self._keyed(name, reads)]
             if name.isupper() or names_a_device(name) or names_a_backend(name):
@@ -62,11 +58,11 @@ class Outside:
         return found
 
     def _keyed(self, name: str, reads: list[Any]) -> Iterator[Any]:
-        yield from self.flow.options.get(name, ())
+        yield from self.slots.options.get(name, ())
         for node in reads:
             owner = getattr(node.func if isinstance(node, ast.Call) else node, "value", None)
-            if self._loads_settings and name not in self.flow.options and name not in self._written:
-                is_keyed = not isinstance(node, ast.Attribute) and self.flow.slot(node) == Slot.field(name)
+            if self._loads_settings and name not in self.slots.options and name not in self._written:
+                is_keyed = not isinstance(node, ast.Attribute) and self.slots.slot(node) == Slot.field(name)
                 if is_keyed or (isinstance(node, ast.Attribute) and names_options(last_name(owner))):
                     yield node
 
@@ -83,7 +79,7 @@ class Outside:
     @property
     def _takes_settings(self) -> bool:
         reads_variables = any(each.mentions("environ") or each.mentions("getenv") for each in self.project.programs)
-        return reads_variables or bool(self.flow.options) or self._loads_settings
+        return reads_variables or bool(self.slots.options) or self._loads_settings
 
     @functools.cached_property
     def _loads_settings(self) -> bool:

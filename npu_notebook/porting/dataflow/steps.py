@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
-Step = Any
-"""A syntax node, a `Setting`, or one of the classes below."""
+from npu_notebook.porting.parsing.syntax import Spot
+
 _NEAR_STEPS = 8
 Item = TypeVar("Item", bound=Hashable)
 
@@ -30,7 +31,7 @@ class Destination(enum.Enum):
 class Slot(NamedTuple):
     """A variable, whose scope is a function or a module. Or, with a text as the scope, a name of the whole project."""
 
-    scope: Any
+    scope: Hashable
     name: str
 
     @classmethod
@@ -70,7 +71,7 @@ class Comparison:
 class Argument:
     """What is passed at a position, or by a keyword, to a definition or to every function with a name."""
 
-    function: Any
+    function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef | str
     where: int | str
 
 
@@ -80,6 +81,18 @@ class Returned:
 
     function: str
     position: int
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A value or a key, outside Python's syntax, that is spelled like a CUDA device or backend."""
+
+    spot: Spot
+    text: str
+    is_key: bool
+
+
+Step = ast.AST | Setting | Slot | Keys | Comparison | Argument | Returned | Destination
 
 
 def closure(starts: Iterable[Item], edges: Mapping[Item, Iterable[Item]]) -> set[Item]:

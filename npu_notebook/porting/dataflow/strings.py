@@ -5,33 +5,35 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from npu_notebook.catalog.devices import spells_device
 from npu_notebook.porting.dataflow.candidates import BACKEND, DEVICE, Candidate, Kind, candidates_in
+from npu_notebook.porting.dataflow.flow import Flow
+from npu_notebook.porting.dataflow.outside import Outside
 from npu_notebook.porting.dataflow.steps import Destination, Keys, Slot, Step, closure, nearby
 from npu_notebook.porting.dataflow.words import names_text
 from npu_notebook.porting.parsing.index import last_name, string
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
-    from npu_notebook.porting.project import Project
+from npu_notebook.porting.parsing.source import Source
 
 Verdict = Literal["certain", "likely", "no", "unsure", "foreign"]
 """The first two are rewritten. `likely` rests on a name, or on code that was not scanned."""
 
 
 class Strings:
-    def __init__(self, project: Project) -> None:
-        self.project, self.flow = project, project.flow
-        self.candidates = {program: list(candidates_in(program)) for program in project.programs}
+    def __init__(self, flow: Flow, outside: Outside) -> None:
+        project = self.project = flow.project
+        self.flow, self.slots, self._outside = flow, flow.slots, outside
+        self.candidates = {
+            program: list(candidates_in(program, project.settings[program])) for program in project.programs
+        }
         self._all = [candidate for found in self.candidates.values() for candidate in found]
         self.flow.explore(candidate.step for candidate in self._all)
         self._spelled = set(self.flow.forward)
         """Every step that a string of the scanned files gets to."""
         self._reaching = {each: closure([each], self.flow.backward) for each in Destination}
         self._into_text = self._into(names_text)
-        self._arriving: dict[Destination, dict[Program, list[ast.AST]]] = {}
+        self._arriving: dict[Destination, dict[Source, list[ast.AST]]] = {}
         self._certain, self._holding = functools.cache(self._find_certain), functools.cache(self._find_holding)
 
     def verdict(self, candidate: Candidate) -> Verdict:
@@ -59,11 +61,16 @@ class Strings:
         """Whether a CUDA string of the scanned files gets here."""
         return step in self._spelled
 
+    @functools.cached_property
+    def unseen_devices(self) -> dict[Source, list[ast.AST]]:
+        """Where a device or a backend enters that no scanned file gives."""
+        return self.project.by_program(node for node in self._outside.entering_devices if not self.is_spelled(node))
+
     def leaves_as_a_key(self, step: Step) -> bool:
         """Whether it is the key of a table that goes where the scanned files do not show."""
         return step in self._unseen_keys
 
-    def arriving_at(self, destination: Destination) -> dict[Program, list[ast.AST]]:
+    def arriving_at(self, destination: Destination) -> dict[Source, list[ast.AST]]:
         """The expressions that take a rewritten string there."""
         if destination not in self._arriving:
             steps = (step for step in self.flow.backward.get(destination, ()) if step in self.rewritten)
@@ -130,11 +137,11 @@ class Strings:
         )
         if kind is DEVICE:
             yield from self.project.calls("device")
-            yield from (node for node in self.flow.other_reads.get("device", ()) if type(node) is ast.Attribute)
+            yield from (node for node in self.slots.other_reads.get("device", ()) if type(node) is ast.Attribute)
 
     def _named_slots(self, kind: Kind) -> Iterator[Slot]:
-        for name in filter(kind.is_named, {*self.project.names_read, *self.flow.other_reads}):
-            yield from filter(None, self.flow.slots_named(name))
+        for name in filter(kind.is_named, {*self.project.names_read, *self.slots.other_reads}):
+            yield from filter(None, self.slots.slots_named(name))
 
     def _into(self, is_named: Callable[[str], bool]) -> set[Step]:
         slots = [step for step in self._spelled if type(step) is Slot and is_named(step.name)]
@@ -161,14 +168,14 @@ class Strings:
             (step, other)
             for step in self._spelled
             for other in self.flow.compared.get(step, ())
-            if other not in self._spelled and (slot := self.flow.slot(other)) and self._is_unknown(slot)
+            if other not in self._spelled and (slot := self.slots.slot(other)) and self._is_unknown(slot)
         ]
-        unknown = [step for step, other in pairs if not self.project.outside.may_give(other)]
+        unknown = [step for step, other in pairs if not self._outside.may_give(other)]
         return closure(unknown, self.flow.backward)
 
     def _is_unknown(self, slot: Slot) -> bool:
         """An option or a setting is known: unless it is used as a device, it goes on saying what it said."""
-        is_given = slot.scope == "field" and (slot.name in self.flow.options or slot.name in self.project.given)
+        is_given = slot.scope == "field" and (slot.name in self.slots.options or slot.name in self.project.given)
         return not (is_given or (names_text(slot.name) and slot.name != "name"))
 
     @functools.cached_property

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from npu_notebook.porting.dataflow.words import names_a_device, names_an_index
 from npu_notebook.porting.parsing.index import argument, last_name, string
-
-if TYPE_CHECKING:
-    from npu_notebook.porting.program import Program
+from npu_notebook.porting.parsing.source import Source
 
 _KEEP_DTYPE_AND_DEVICE = frozenset(
     """clone contiguous detach expand flatten permute reshape squeeze sum t transpose unsqueeze view""".split()
@@ -21,7 +18,7 @@ _INTEGERS = {f"torch.{name}" for name in "uint8 int8 int16 int32 int64 short int
 _MAX_STEPS = 12
 
 
-def is_on_cpu(program: Program, tensor: ast.expr) -> bool:
+def is_on_cpu(program: Source, tensor: ast.expr) -> bool:
     for node in _history(program, tensor, only_if_certain=True):
         method = last_name(node.func) if isinstance(node, ast.Call) else ""
         if method in ("cpu", "from_numpy") or (method == "to" and string(_device_of(node)) == "cpu"):
@@ -31,7 +28,7 @@ def is_on_cpu(program: Program, tensor: ast.expr) -> bool:
     return False
 
 
-def holds_integers(program: Program, tensor: ast.expr) -> bool:
+def holds_integers(program: Source, tensor: ast.expr) -> bool:
     for node in _history(program, tensor, only_if_certain=False):
         if not isinstance(node, ast.Call):
             return isinstance(node, ast.Compare)  # the sum of a comparison is a count
@@ -49,7 +46,7 @@ def holds_integers(program: Program, tensor: ast.expr) -> bool:
     return False
 
 
-def _history(program: Program, node: ast.expr | None, only_if_certain: bool) -> Iterator[ast.expr]:
+def _history(program: Source, node: ast.expr | None, only_if_certain: bool) -> Iterator[ast.expr]:
     """The calls that made a value, the last one first. It is not certain which of several assignments ran last."""
     names = program.names
     for _ in range(_MAX_STEPS):

@@ -3,6 +3,8 @@
 import functools
 import re
 
+OUTPUT = {"print", "write", "debug", "info", "warning", "warn", "error", "log", "format", "join", "exit"}
+"""The functions that show text to people."""
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _DEVICE = {"device", "devices", "dev", "devs"}
 _ABOUT_A_DEVICE = {"type", "types", "str", "string", "name", "names", "map", "id", "ids", "list", "arg", "choice"}

@@ -7,6 +7,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 from npu_notebook.catalog.ignore_mark import has_ignore_mark
@@ -149,3 +150,12 @@ def _moved(statements: list[ast.stmt], lines: int, first_line_columns: int) -> l
                 node.end_col_offset += first_line_columns
             node.lineno, node.end_lineno = node.lineno + lines, node.end_lineno + lines
     return statements
+
+
+@dataclass(frozen=True)
+class Spot:
+    """A stretch of a cell."""
+
+    code: Code
+    start: int
+    end: int

@@ -4,13 +4,13 @@ import ast
 import re
 from collections.abc import Iterator
 
-from npu_notebook.catalog.launchers import GPU_FILES, GPU_PROBE_ADVICE
+from npu_notebook.catalog.launchers import GPU_FILES, GPU_PROBE_ADVICE, NVIDIA_SMI_ADVICE
 from npu_notebook.catalog.packages import CUDA_ONLY
-from npu_notebook.catalog.shell_commands import NVIDIA_SMI_ADVICE, nvidia_smi_calls
 from npu_notebook.porting.dataflow.words import names_options
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import argument, last_name, string
 from npu_notebook.porting.program import Program
+from npu_notebook.shell.calls import nvidia_smi_calls
 
 _BY_NAME = "This looks up a CUDA attribute by a name in a string. If the object is torch's, write npu."
 _RENAMED = "This looks up a CUDA attribute by a name in a string. The edit assumes that the object is torch's."
@@ -20,7 +20,7 @@ _OUT_OF_MEMORY = (
 _COMMANDS = {"Popen", "call", "check_call", "check_output", "getoutput", "popen", "run", "system"}
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     for test in program.nodes(ast.Compare) if program.mentions("of memory") else ():
         if (string(test.left) or "").lower().startswith("cuda out of memory"):
             yield program.finding(test.left, "out-of-memory-text", "approximate", _OUT_OF_MEMORY)
@@ -42,7 +42,7 @@ def find(program: Program) -> Iterator[Finding]:
             yield program.finding(call.args[0], "nvidia-smi", "approximate", NVIDIA_SMI_ADVICE)
 
 
-def _attribute(program: Program, call: ast.Call) -> Iterator[Finding]:
+def _attribute(program: Program, call: ast.Call) -> Iterator[ScanFinding]:
     owner, name = call.args[:2]
     if names_options(last_name(owner)) or program.guards.has_npu_branch(call):
         return

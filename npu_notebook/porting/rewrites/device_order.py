@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from npu_notebook.catalog.environment import VISIBLE_DEVICES, translate_value
-from npu_notebook.porting.findings import Finding
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.findings import ScanFinding
+from npu_notebook.porting.parsing.syntax import Spot
+from npu_notebook.porting.program import Program
 from npu_notebook.porting.settings.reading import is_commented
 
 _NAME = r"(?i:(?<![a-z])(?:gpu|(?<!visible_)device|card)s?(?:[_-]?(?:ids?|list))?)"
@@ -20,7 +21,7 @@ _NOTE = (
 )
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     searches = [(spot, _IN_SETTINGS) for spot in program.project.readings[program].shell]
     if program.kind == "python" and program.mentions(VISIBLE_DEVICES.cuda):
         searches += [(Spot(code, 0, len(code.text)), _IN_PYTHON) for code in program.codes]

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from npu_notebook.catalog.chips import CUDA_ONLY_PROPERTIES
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.program import Program
 
 _PROPERTY = "torch_npu gives None for this. To choose a dtype, use torch.npu.is_bf16_supported()."
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     calls = set(program.calls.get("get_device_properties", ()))
     holders = {program.name_given_to(call) for call in calls} - {None, ""}
     fields = [node for name in CUDA_ONLY_PROPERTIES for node in program.attributes(name)] if calls else []

@@ -8,7 +8,7 @@ from npu_notebook.catalog.devices import ASCEND_WORDS
 from npu_notebook.porting.dataflow.candidates import BACKEND, DEVICE, Candidate
 from npu_notebook.porting.dataflow.steps import Keys
 from npu_notebook.porting.edits import Edit, narrowed
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import is_simple, last_name, string
 from npu_notebook.porting.program import Program
 
@@ -32,7 +32,7 @@ _WORD = re.compile(
 )
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     strings = program.project.strings
     for candidate in strings.candidates[program]:
         node = candidate.step
@@ -51,7 +51,7 @@ def find(program: Program) -> Iterator[Finding]:
             if extension:
                 yield program.guarding(node, candidate.rule, extension)
             else:
-                yield _rewrite(program, candidate, "" if verdict == "certain" else LIKELY)
+                yield _rewrite(program, node, candidate, "" if verdict == "certain" else LIKELY)
         elif table and "cpu" in map(string, table.keys) and strings.leaves_as_a_key(Keys(table)):
             yield program.finding(node, "device-key", "approximate", _UNSEEN_KEY)
 
@@ -70,7 +70,7 @@ def _table_of(program: Program, key: ast.AST) -> ast.Dict | None:
     while isinstance(program.parents[key], ast.BinOp):  # "cuda:%d" % rank
         key = program.parents[key]
     table = program.parents[key]
-    return table if isinstance(table, ast.Dict) and program.project.flow.position(table.keys, key) >= 0 else None
+    return table if isinstance(table, ast.Dict) and program.project.flow.known.position(table.keys, key) >= 0 else None
 
 
 def _is_map_location(program: Program, table: ast.Dict) -> bool:
@@ -93,16 +93,16 @@ def _already_knows_the_npu(program: Program, node: ast.AST) -> bool:
         and last_name(getattr(parent.test, "left", None)) == program.accelerator
     ):
         return True
-    twin = ascend_spelling(string(node) or "cuda")
+    ascend = ascend_spelling(string(node) or "cuda")
     return (
-        (program.mentions(twin) and any(string(other) in (twin, *ASCEND_WORDS.values()) for other in beside))
+        (program.mentions(ascend) and any(string(other) in (ascend, *ASCEND_WORDS.values()) for other in beside))
         or program.guards.has_npu_branch(node)
         or program.is_accelerator_query(parent)
     )
 
 
-def _rewrite(program: Program, candidate: Candidate, doubt: str) -> Finding:
-    node, rule = candidate.step, candidate.rule
+def _rewrite(program: Program, node: ast.AST, candidate: Candidate, doubt: str) -> ScanFinding:
+    rule = candidate.rule
     if isinstance(node, ast.keyword):
         return _keyword(program, node)
     old = program.text(node)
@@ -113,7 +113,7 @@ def _rewrite(program: Program, candidate: Candidate, doubt: str) -> Finding:
         return program.finding(node, rule, "approximate", _BY_HAND)
     if either := _either_way(program, node, old, ascend):
         return program.finding(node, rule, "exact", _EITHER, either)
-    new = _portable(program, candidate, old, ascend) if program.portable else ascend
+    new = _portable(program, node, candidate, old, ascend) if program.portable else ascend
     if new is None:
         return program.finding(node, rule, "approximate", _BY_HAND)
     if _table_of(program, node):
@@ -124,7 +124,7 @@ def _rewrite(program: Program, candidate: Candidate, doubt: str) -> Finding:
     return program.finding(node, rule, "approximate" if doubt else "exact", doubt, edits, needs=program.device_needs)
 
 
-def _keyword(program: Program, keyword: ast.keyword) -> Finding:
+def _keyword(program: Program, keyword: ast.keyword) -> ScanFinding:
     """The key in `dict(cuda=…)`."""
     (start, end), name = program.span(keyword), str(keyword.arg)
     edits = [Edit(start, start + len(name), ASCEND_WORDS[name])]
@@ -166,8 +166,8 @@ def _either_way(program: Program, node: ast.AST, old: str, ascend: str) -> list[
     return []
 
 
-def _portable(program: Program, candidate: Candidate, old: str, ascend: str) -> str | None:
-    node, text, name = candidate.step, candidate.text, program.accelerator
+def _portable(program: Program, node: ast.AST, candidate: Candidate, old: str, ascend: str) -> str | None:
+    text, name = candidate.text, program.accelerator
     above = list(program.ancestors(node))
     if isinstance(above[0], ast.MatchValue):
         return f"{old} | {ascend}"

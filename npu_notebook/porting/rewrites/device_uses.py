@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from npu_notebook.porting.dataflow.steps import Destination
-from npu_notebook.porting.findings import FROM_OUTSIDE, Finding
+from npu_notebook.porting.findings import FROM_OUTSIDE, ScanFinding
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.program import Program
 
@@ -24,7 +24,7 @@ _NEIGHBOUR = "This now says npu, and goes to a file that was not scanned. Port t
 _OUTSIDE = "This device or backend comes from outside the scanned files. Give npu or hccl there."
 
 
-def slices(program: Program) -> Iterator[Finding]:
+def slices(program: Program) -> Iterator[ScanFinding]:
     for node in program.nodes(ast.Subscript):
         bounds = (node.slice.lower, node.slice.upper) if isinstance(node.slice, ast.Slice) else (node.slice,)
         if (
@@ -35,7 +35,7 @@ def slices(program: Program) -> Iterator[Finding]:
             yield program.finding(node, "device-slice", "approximate", _SLICED)
 
 
-def destinations(program: Program) -> Iterator[Finding]:
+def destinations(program: Program) -> Iterator[ScanFinding]:
     project = program.project
     for node in project.strings.arriving_at(Destination.PATH).get(program, ()):
         yield program.finding(node, "device-in-path", "approximate", _IN_A_PATH)
@@ -43,5 +43,5 @@ def destinations(program: Program) -> Iterator[Finding]:
         yield program.finding(node, "device-for-cuda-library", "unsupported", _FOREIGN)
     for node in project.strings.arriving_at(Destination.NEIGHBOUR).get(program, ()):
         yield program.finding(node, "device-for-unscanned-code", "approximate", _NEIGHBOUR)
-    for node in project.outside.unseen_devices.get(program, ()):
+    for node in project.strings.unseen_devices.get(program, ()):
         yield program.finding(node, FROM_OUTSIDE, "approximate", _OUTSIDE)

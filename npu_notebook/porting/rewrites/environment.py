@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from npu_notebook.catalog.environment import VARIABLES, Variable, translate_value
 from npu_notebook.porting.edits import Edit
 from npu_notebook.porting.files.kinds import SETTINGS
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import last_name, string
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.parsing.syntax import Spot
+from npu_notebook.porting.program import Program
 from npu_notebook.porting.settings.reading import is_commented, is_prose
 
 _IN_SHELL = re.compile(
@@ -21,7 +22,7 @@ _IN_SHELL = re.compile(
 _BEFORE_AN_ASSIGNMENT = re.compile(r"(?:^|[;&|(!]|\b(?:export|env|ENV|RUN|do|then|else)\s)\s*(?:\w+=\S*\s+)*$")
 
 
-def in_python(program: Program) -> Iterator[Finding]:
+def in_python(program: Program) -> Iterator[ScanFinding]:
     named = [(node, node.value) for node in program.texts if node.value in VARIABLES and not is_prose(program, node)]
     named += [(node, node.arg) for node in program.nodes(ast.keyword) if node.arg in VARIABLES]
     for node, name in named:
@@ -43,7 +44,7 @@ def in_python(program: Program) -> Iterator[Finding]:
         yield _finding(program, program.spot(node), variable, difference, edits)
 
 
-def read_by_name(program: Program) -> Iterator[Finding]:
+def read_by_name(program: Program) -> Iterator[ScanFinding]:
     """A key of that name in a settings file is renamed, and an attribute or a parameter may be what takes it."""
     for name in () if program.portable else sorted(VARIABLES.keys() & program.project.given):
         parameters = [node for node in program.names.bindings.get(name, ()) if isinstance(node, ast.arg)]
@@ -52,7 +53,7 @@ def read_by_name(program: Program) -> Iterator[Finding]:
             yield program.finding(node, "os.environ", "approximate", note)
 
 
-def in_lower_case(program: Program) -> Iterator[Finding]:
+def in_lower_case(program: Program) -> Iterator[ScanFinding]:
     """A key that no code names is most likely put into the environment by a loop."""
     for name, variable in VARIABLES.items() if program.kind in SETTINGS else ():
         for found in re.finditer(rf"""(?m)^[ \t"']*({name.lower()})["']? ?[:=]""", program.source):
@@ -60,7 +61,7 @@ def in_lower_case(program: Program) -> Iterator[Finding]:
                 yield _finding(program, Spot(program.codes[0], *found.span(1)), variable, "", [])
 
 
-def in_launchers(program: Program) -> Iterator[Finding]:
+def in_launchers(program: Program) -> Iterator[ScanFinding]:
     for spot in program.project.readings[program].shell:
         for found in _IN_SHELL.finditer(spot.code.text, spot.start, spot.end):
             variable, start = VARIABLES[found["name"]], found.start("name")
@@ -80,7 +81,7 @@ def in_launchers(program: Program) -> Iterator[Finding]:
             yield _finding(program, Spot(spot.code, start, found.end()), variable, difference, edits)
 
 
-def _finding(program: Program, spot: Spot, variable: Variable, difference: str, edits: list[Edit]) -> Finding:
+def _finding(program: Program, spot: Spot, variable: Variable, difference: str, edits: list[Edit]) -> ScanFinding:
     if not edits:
         note = f"Ascend reads {variable.ascend}: set that too. {difference}".strip()
         return program.finding(spot, "os.environ", "approximate", note)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from npu_notebook.porting.edits import Edit
-from npu_notebook.porting.findings import Finding, Need
+from npu_notebook.porting.findings import Need, ScanFinding
 from npu_notebook.porting.parsing.syntax import Code
 from npu_notebook.porting.program import Program
 
@@ -24,13 +24,13 @@ class Header:
         return Edit(self.offset, self.offset, text) if text else None
 
 
-def header_for(program: Program, findings: Sequence[Finding]) -> Header | None:
+def header_for(program: Program, findings: Sequence[ScanFinding]) -> Header | None:
     """Under the first import of torch if that comes before every edit, else above the first code."""
-    first = min((finding for finding in findings if finding.needs), key=lambda finding: finding.place, default=None)
+    first = min((finding for finding in findings if finding.needs), key=lambda finding: finding.position, default=None)
     if first is None:
         return None
     top_level = [(code, statement) for code in program.codes for statement in code.statements]
-    early = [(code, node) for code, node in top_level if (code.cell.number or 0, node.lineno) < first.place]
+    early = [(code, node) for code, node in top_level if (code.cell.number or 0, node.lineno) < first.position]
     bound = {alias.asname or alias.name for _, node in early if isinstance(node, ast.Import) for alias in node.names}
     imports_torch = [(code, node) for code, node in early if _binds_torch(program, node)]
     lines: dict[Need, str] = {} if "contextlib" in bound else {"contextlib": "import contextlib"}

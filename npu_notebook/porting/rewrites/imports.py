@@ -9,9 +9,10 @@ from npu_notebook.catalog.optional_imports import Need, need_on_line
 from npu_notebook.catalog.packages import CUDA_ONLY
 from npu_notebook.catalog.substitutes import names_in, provides
 from npu_notebook.porting.edits import Edit, narrowed
-from npu_notebook.porting.findings import SUBSTITUTES_FOLDER, Finding
+from npu_notebook.porting.findings import SUBSTITUTES_FOLDER, ScanFinding
 from npu_notebook.porting.parsing.magics import mask
 from npu_notebook.porting.parsing.names import FUNCTIONS, bound_name
+from npu_notebook.porting.parsing.source import Source
 from npu_notebook.porting.program import Program
 from npu_notebook.porting.rewrites.packages import KERNEL
 
@@ -22,7 +23,7 @@ _NOT_CALLED = (
 )
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     if not program.names.packages & {*CUDA_ONLY, "numba", "npu_notebook"}:
         return
     statements: list[ast.Import | ast.ImportFrom] = [*program.nodes(ast.Import), *program.nodes(ast.ImportFrom)]
@@ -41,7 +42,7 @@ def find(program: Program) -> Iterator[Finding]:
                 yield _cuda_only(program, statement, package)
 
 
-def _cuda_only(program: Program, statement: ast.Import | ast.ImportFrom, package: str) -> Finding:
+def _cuda_only(program: Program, statement: ast.Import | ast.ImportFrom, package: str) -> ScanFinding:
     rule, known = f"import {package}", CUDA_ONLY.get(package)
     advice = known.alternative if known else KERNEL
     missing = _not_provided(program, statement, package) if known and known.substitute else None
@@ -131,7 +132,7 @@ def _need(program: Program, statement: ast.stmt) -> Need:
     return "optional" if is_optional else "required"
 
 
-def _guarded(program: Program, statement: ast.stmt) -> Need | None:
+def _guarded(program: Source, statement: ast.stmt) -> Need | None:
     if not any(isinstance(above, ast.Try | ast.With) for above in program.ancestors(statement)):
         return None
     return need_on_line(mask(program.code(statement).text)[0], statement.lineno, True)

@@ -5,13 +5,14 @@ import os
 import re
 from collections.abc import Iterator
 
-from npu_notebook.porting.dataflow.steps import Keys, closure
+from npu_notebook.porting.dataflow.steps import Keys, Setting, closure
 from npu_notebook.porting.dataflow.words import words
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import last_name, string
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.parsing.syntax import Spot
+from npu_notebook.porting.program import Program
 from npu_notebook.porting.settings.reading import is_commented, is_prose
-from npu_notebook.porting.settings.values import Setting, variable
+from npu_notebook.porting.settings.values import variable
 
 _NOTE = "The project's devices now say npu, and this still depends on the word cuda. If it means the device, change it."
 _PATTERN = re.compile(r"\S*(?:\|[(^]*cuda|cuda\S*\||\^\(?cuda)\S*")
@@ -22,7 +23,7 @@ _FROM_A_COMMAND = re.compile(r"""\b(\w{1,60})="?(?:\$\(|`)|\bread(?: -\w+)* (\w+
 _CHOICE = re.compile(r"(\w+)[ \t]*[:=][ \t]*cuda\b")
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     if program.project.names_cuda:
         places: list[ast.AST | Spot] = [*_in_strings(program), *_in_names(program), *_in_launchers(program)]
         places += _compared_with_output(program)

@@ -14,15 +14,16 @@ from npu_notebook.catalog.cuda_libraries import (
     Library,
 )
 from npu_notebook.porting.edits import narrowed
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import argument
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.parsing.syntax import Spot
+from npu_notebook.porting.program import Program
 from npu_notebook.porting.settings.reading import is_prose
 
 _PROVIDER = "onnx-provider"
 
 
-def know_only_cuda(program: Program) -> Iterator[Finding]:
+def know_only_cuda(program: Program) -> Iterator[ScanFinding]:
     """One finding for each library and file, at its first import."""
     waiting = program.names.packages & KNOW_ONLY_CUDA.keys()
     for alias in sorted(program.nodes(ast.alias), key=program.position) if waiting else ():
@@ -50,13 +51,13 @@ def _chooses_its_device(program: Program, library: Library) -> bool:
     return False
 
 
-def cuda_only_calls(program: Program) -> Iterator[Finding]:
+def cuda_only_calls(program: Program) -> Iterator[ScanFinding]:
     for name, advice in CUDA_ONLY_CALLS.items():
         for call in program.calls.get(name, ()):
             yield program.finding(call.func, name, "unsupported", advice)
 
 
-def onnx_providers(program: Program) -> Iterator[Finding]:
+def onnx_providers(program: Program) -> Iterator[ScanFinding]:
     """The check that chooses a provider now means the NPU, so the provider must not stay CUDA's."""
     if not program.mentions("ExecutionProvider") or program.mentions(ASCEND_PROVIDER):
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from npu_notebook.catalog.rules.tensors import CHANNELS_LAST
 from npu_notebook.porting.dataflow.tensors import is_on_cpu
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.parsing.names import FUNCTIONS
 from npu_notebook.porting.program import Program
@@ -20,7 +20,7 @@ _CHANNELS_LAST = ("channels_last", "channels_last_3d")
 _LAST_WORDS = (*_CHANNELS_LAST, "bfloat16", "float64", "double", *_MAKE_COMPLEX, *_BITWISE, *_RECURRENT)
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     chip = program.chip
     no_bfloat16 = f"{chip.name} has no bfloat16. Use float16 with a GradScaler."
     for use in program.torch_uses.where(lambda api: api.endswith(_LAST_WORDS)):
@@ -53,7 +53,7 @@ def find(program: Program) -> Iterator[Finding]:
             yield program.finding(keyword, "bfloat16", "unsupported", no_bfloat16)
 
 
-def _without_channels_last(program: Program, node: ast.expr) -> Finding:
+def _without_channels_last(program: Program, node: ast.expr) -> ScanFinding:
     parent = program.parents[node]
     call = program.parents[parent] if isinstance(parent, ast.keyword) else None
     if isinstance(parent, ast.Compare) or (isinstance(call, ast.Call) and last_name(call.func) == "is_contiguous"):
@@ -74,8 +74,8 @@ def _is_only_taken_apart(program: Program, call: ast.Call) -> bool:
         case ast.Assign(targets=[ast.Name(id=name) as target]) if isinstance(
             program.names.home(target, name), FUNCTIONS
         ):
-            slot = program.project.flow.slot(target)
-            uses = program.project.flow.reads(slot) if slot else uses
+            slot = program.project.slots.slot(target)
+            uses = program.project.slots.reads(slot) if slot else uses
     parents = (program.parents[use] for use in uses)
     return all(last_name(getattr(each, "func", each)) in ("real", "imag", "view_as_real") for each in parents)
 

@@ -8,7 +8,7 @@ from npu_notebook.catalog.cuda_libraries import KNOW_ONLY_CUDA
 from npu_notebook.catalog.optimizers import BITSANDBYTES_OPTIONS, needs_bitsandbytes
 from npu_notebook.catalog.packages import CUDA_ONLY
 from npu_notebook.catalog.rules import RULES
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import last_name, string
 from npu_notebook.porting.program import Program
 
@@ -20,7 +20,7 @@ _TF32 = "transformers refuses tf32 without a GPU. Remove it, and set torch.npu.m
 _FLASH_ATTENTION = "transformers runs this on torch_npu's fused attention, so it works on the NPU without flash-attn."
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     for node in program.texts if program.mentions("__global__") else ():
         if _CUDA_SOURCE.search(node.value):
             yield program.finding(node, "cuda-kernel", "unsupported", KERNEL, before="__global__")
@@ -29,7 +29,7 @@ def find(program: Program) -> Iterator[Finding]:
             yield from _option(program, keyword)
 
 
-def _option(program: Program, keyword: ast.keyword) -> Iterator[Finding]:
+def _option(program: Program, keyword: ast.keyword) -> Iterator[ScanFinding]:
     is_on, text = getattr(keyword.value, "value", None) is True, string(keyword.value) or ""
     function = last_name(getattr(program.parents[keyword], "func", None))
     if (keyword.arg in BITSANDBYTES_OPTIONS and is_on) or (keyword.arg == "optim" and needs_bitsandbytes(text)):

@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from npu_notebook.catalog.conditions import CONDITIONS
-from npu_notebook.catalog.conditions.finding import Finding as Refusal
-from npu_notebook.catalog.conditions.finding import from_condition, from_limit
+from npu_notebook.catalog.conditions.ruling import Ruling, from_condition, from_limit
 from npu_notebook.catalog.operators.limits import limits_for, swept
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import argument, last_name, string
 from npu_notebook.porting.program import Program
 
@@ -34,7 +33,7 @@ class _Tensor(NamedTuple):
     on_device: bool
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     if program.torch_uses.apis.isdisjoint(_DTYPES):
         return
     for node, name, operand in _operations(program):
@@ -83,7 +82,7 @@ def _picks_elements(program: Program, index: ast.expr | None) -> bool:
 
 
 @functools.cache
-def refusals(family: str) -> dict[str, dict[str, Refusal]]:
+def refusals(family: str) -> dict[str, dict[str, Ruling]]:
     """By operator and dtype."""
     found = _of_the_table(family)
     for name, overload in _FACTORIES.items():
@@ -97,9 +96,9 @@ def refusals(family: str) -> dict[str, dict[str, Refusal]]:
     return found
 
 
-def _of_the_table(family: str) -> dict[str, dict[str, Refusal]]:
+def _of_the_table(family: str) -> dict[str, dict[str, Ruling]]:
     """The text does not show the overload, so every one that was swept must refuse."""
-    by_name: dict[str, list[dict[str, Refusal]]] = {}
+    by_name: dict[str, list[dict[str, Ruling]]] = {}
     for overload in sorted(swept()):
         limits = limits_for(family).get(overload, ())
         on_the_first = [limit for limit in limits if limit.arguments[:1] in (("self",), ("input",), ("A",))]

@@ -7,12 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from npu_notebook.catalog.ignore_mark import has_ignore_mark
-from npu_notebook.catalog.launchers import REPOSITORIES
 from npu_notebook.catalog.packages import CUDA_BUILDS, CUDA_ONLY
-from npu_notebook.catalog.pip_lines import replaces_torch
-from npu_notebook.catalog.shell_commands import requirement_words
 from npu_notebook.errors import InputError
-from npu_notebook.porting.findings import Finding, excerpt
+from npu_notebook.porting.findings import ScanFinding, excerpt
+from npu_notebook.shell.requirements import distribution_in, may_replace_torch, requirement_words
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -37,7 +35,7 @@ _LIST_OF_REQUIREMENTS = re.compile(
 
 def problems_of_install(words: list[str]) -> Iterator[tuple[str, str]]:
     """The rule and the advice for each problem of `pip install WORDS`."""
-    names = list(map(_distribution, words))
+    names = list(map(distribution_in, words))
     for package in (*CUDA_ONLY.values(), *CUDA_BUILDS):
         if any(fnmatch.filter(names, pattern) for pattern in package.distributions):
             yield f"import {package.name}", _SUBSTITUTED if package.substitute else package.alternative
@@ -45,26 +43,11 @@ def problems_of_install(words: list[str]) -> Iterator[tuple[str, str]]:
         is_known = any(fnmatch.fnmatch(name, each) for known in CUDA_ONLY.values() for each in known.distributions)
         if _CUDA_EXTRA.match(word) or (_CUDA_RUNTIME.fullmatch(name) and not is_known):
             yield "cuda-requirement", "This installs CUDA's libraries, which Ascend does not use. Remove it."
-    if replaces_torch(words):
+    if may_replace_torch(words):
         yield "pip install", _REPLACES_TORCH
 
 
-def _distribution(word: str) -> str:
-    """The name in `name[extra]>=1`, in `name @ URL`, or at the end of a URL or a path."""
-    if egg := re.search(r"[#&]egg=([\w.-]+)", word):
-        word = egg[1]
-    elif "/" in word and not re.match(r"[\w.-]+ ?(?:\[[^\]]*\])? ?@", word):
-        word = (
-            re.sub(r"(?:\.git)?(?:@[^@]*)?$", "", word.partition("#")[0].replace("//git@", "//"))
-            .rstrip("/")
-            .rpartition("/")[2]
-        )
-        word = re.sub(r"-v?\d.*\.(?:whl|zip|tar\.gz)$", "", word)
-    name = re.split(r"[^\w.-]", word)[0].lower().replace("_", "-")
-    return REPOSITORIES.get(name, name)
-
-
-def in_file(name: str, text: str) -> Iterator[Finding]:
+def in_file(name: str, text: str) -> Iterator[ScanFinding]:
     """For a requirements file, a conda environment, `pyproject.toml` and `setup.py`."""
     lines = text.splitlines(keepends=True)
     if name.lower().endswith(".toml"):
@@ -77,7 +60,7 @@ def in_file(name: str, text: str) -> Iterator[Finding]:
         line = lines[number - 1]
         if not has_ignore_mark(line):
             for rule, note in problems_of_install(words):
-                yield Finding(name, None, number, excerpt(line), rule, "unsupported", excerpt(words[0]), note=note)
+                yield ScanFinding(name, None, number, excerpt(line), rule, "unsupported", excerpt(words[0]), note=note)
 
 
 def _in_list(lines: list[str]) -> Iterator[tuple[int, list[str]]]:

@@ -6,14 +6,15 @@ import re
 from collections.abc import Iterator
 
 from npu_notebook.catalog.rules import rule_for
+from npu_notebook.porting.dataflow.steps import Setting
 from npu_notebook.porting.dataflow.words import words
 from npu_notebook.porting.edits import narrowed
 from npu_notebook.porting.files.kinds import SETTINGS
-from npu_notebook.porting.findings import Finding
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.findings import ScanFinding
+from npu_notebook.porting.parsing.syntax import Spot
+from npu_notebook.porting.program import Program
 from npu_notebook.porting.rewrites.device_strings import FOREIGN, LIKELY, UNSURE, ascend_spelling
 from npu_notebook.porting.settings.reading import is_commented, is_prose
-from npu_notebook.porting.settings.values import Setting
 
 _ONE_MACHINE = (
     "A settings file cannot detect the machine, so this value is now for Ascend. On a GPU, use the old value."
@@ -29,7 +30,7 @@ _NEARBY_CHARACTERS = 200
 _RUN_TEXT = ("exec", "eval", "write", "write_text", "run", "check_call", "check_output", "Popen", "system")
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     strings = program.project.strings
     is_a_record = bool(strings.candidates[program]) and _is_a_record(program)
     for candidate in strings.candidates[program]:
@@ -41,7 +42,7 @@ def find(program: Program) -> Iterator[Finding]:
             yield program.finding(spot, rule, "unsupported", FOREIGN)
         elif verdict == "unsure" or is_a_record:
             yield program.finding(spot, rule, "approximate", _RECORD if is_a_record else UNSURE)
-        elif not (setting.is_key and _has_twin(program, setting)):
+        elif not (setting.is_key and _has_ascend_key(program, setting)):
             old = spot.code.text[spot.start : spot.end]
             edits = [narrowed(spot.start, old, ascend_spelling(setting.text) + old[len(setting.text) :])]
             if program.portable:
@@ -52,7 +53,7 @@ def find(program: Program) -> Iterator[Finding]:
                 yield program.finding(spot, rule, "approximate", LIKELY, edits)
 
 
-def unread(program: Program) -> Iterator[Finding]:
+def unread(program: Program) -> Iterator[ScanFinding]:
     """Settings that could not be read as such."""
     reading = program.project.readings[program]
     for spot, reason in reading.problems:
@@ -67,7 +68,7 @@ def unread(program: Program) -> Iterator[Finding]:
             yield program.finding(whole, "setting-in-text", "approximate", _IN_TEXT)
 
 
-def implied_devices(program: Program) -> Iterator[Finding]:
+def implied_devices(program: Program) -> Iterator[ScanFinding]:
     """A class that settings name, as Hydra's `_target_` does, and that means CUDA unless it is given a device."""
     for spot in program.project.readings[program].shell if program.kind in SETTINGS else ():
         for found in _TORCH_NAME.finditer(text := spot.code.text):
@@ -80,9 +81,9 @@ def implied_devices(program: Program) -> Iterator[Finding]:
                     yield program.finding(Spot(spot.code, *found.span()), found[0], "approximate", note)
 
 
-def _has_twin(program: Program, key: Setting) -> bool:
-    twin = ascend_spelling(key.text)
-    return any(program.mentions(twin + end) for end in (":", '":', "':", " =", '" =', "="))
+def _has_ascend_key(program: Program, key: Setting) -> bool:
+    ascend = ascend_spelling(key.text)
+    return any(program.mentions(ascend + end) for end in (":", '":', "':", " =", '" =', "="))
 
 
 def _is_a_record(program: Program) -> bool:

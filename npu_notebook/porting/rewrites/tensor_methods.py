@@ -8,9 +8,10 @@ from npu_notebook.catalog.devices import spells_device
 from npu_notebook.porting.dataflow.objects import OWN, TORCH, UNKNOWN
 from npu_notebook.porting.dataflow.words import names_a_device, names_an_index, names_options
 from npu_notebook.porting.edits import Edit
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import argument, is_simple, last_name, string, unpacks
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.parsing.syntax import Spot
+from npu_notebook.porting.program import Program
 
 _RULE, _CHECK = "torch.Tensor.cuda", "torch.Tensor.is_cuda"
 _NEEDS_NO_BRACKETS = (
@@ -29,7 +30,7 @@ _UNKNOWN_ARGUMENT = "A module's .npu() takes only an index. If this gives a devi
 _ALIAS = "With this second name, .npu() works on the project's objects as it does on tensors."
 
 
-def own_methods(program: Program) -> Iterator[Finding]:
+def own_methods(program: Program) -> Iterator[ScanFinding]:
     """A class with a `cuda` method gets `npu` too, so a call is right whoever the object belongs to."""
     for method in program.project.objects.members("cuda") if "cuda" in program.names.bindings else ():
         owner = program.parents[method]
@@ -43,7 +44,7 @@ def own_methods(program: Program) -> Iterator[Finding]:
             yield program.finding(spot, _RULE, "exact", _ALIAS, [edit], before="def cuda", after="npu = cuda")
 
 
-def cuda_calls(program: Program) -> Iterator[Finding]:
+def cuda_calls(program: Program) -> Iterator[ScanFinding]:
     for node in _attributes(program, "cuda"):
         if call := program.call_of(node):
             yield _moved(program, node, call)
@@ -52,7 +53,7 @@ def cuda_calls(program: Program) -> Iterator[Finding]:
             yield program.finding(program.last_part(node), _RULE, "approximate", _UNKNOWN_ARGUMENT, edits)
 
 
-def _moved(program: Program, node: ast.Attribute, call: ast.Call) -> Finding:
+def _moved(program: Program, node: ast.Attribute, call: ast.Call) -> ScanFinding:
     project, spot, device = program.project, program.last_part(node), argument(call, 0, "device")
     owner = project.objects.owner(node.value)
     is_super = last_name(getattr(node.value, "func", None)) == "super"
@@ -89,7 +90,7 @@ def _moved(program: Program, node: ast.Attribute, call: ast.Call) -> Finding:
     return program.finding(spot, _RULE, "approximate" if is_foreign else "exact", note, edits, needs=needs)
 
 
-def _moved_by_name(program: Program, node: ast.Attribute, is_doubtful: bool) -> Finding:
+def _moved_by_name(program: Program, node: ast.Attribute, is_doubtful: bool) -> ScanFinding:
     """Where the object may be the project's own, which may have no `to`."""
     spot, start = program.last_part(node), program.span(node)[0]
     edits = [program.rename(node, "npu")]
@@ -118,7 +119,7 @@ def _kind_of_argument(program: Program, value: ast.expr | None) -> str:
     return f"optional {kind}" if is_simple(value) and program.project.objects.may_be_none(value) else kind
 
 
-def is_cuda_checks(program: Program) -> Iterator[Finding]:
+def is_cuda_checks(program: Program) -> Iterator[ScanFinding]:
     objects = program.project.objects
     for node in _attributes(program, "is_cuda"):
         owner = objects.owner(node.value)

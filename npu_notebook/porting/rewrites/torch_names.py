@@ -10,7 +10,7 @@ from npu_notebook.catalog.devices import ASCEND_WORDS
 from npu_notebook.catalog.rules import Rule, rule_for
 from npu_notebook.catalog.rules.rule import Porting
 from npu_notebook.porting.edits import Edit
-from npu_notebook.porting.findings import Finding, Need
+from npu_notebook.porting.findings import Need, ScanFinding
 from npu_notebook.porting.parsing.index import argument, unpacks
 from npu_notebook.porting.parsing.torch_uses import Use
 from npu_notebook.porting.program import Program
@@ -27,7 +27,7 @@ from npu_notebook.porting.rewrites.call_edits import (
 _NAMES_CUDA = re.compile(r"(?<!torch\.)cuda|\.cuh?\b|torch\.cuda\.\w+Tensor")
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     imports = [node for node in program.nodes(ast.ImportFrom) if _is_mirrored(program, node)]
     for node in imports:
         start = program.code(node).text.index("torch.cuda", program.span(node)[0])
@@ -45,7 +45,7 @@ def find(program: Program) -> Iterator[Finding]:
             yield _whole_module(program, use)
 
 
-def _call_of_imported(program: Program, use: Use) -> Iterator[Finding]:
+def _call_of_imported(program: Program, use: Use) -> Iterator[ScanFinding]:
     """Its import is rewritten, which leaves the arguments."""
     rule = rule_for(use.api)
     if rule and rule.target and (edits := by_position(program, rule, program.call_of(use.node), rule.target)):
@@ -58,7 +58,7 @@ def _is_aliased(program: Program, use: Use) -> bool:
     return isinstance(statement, ast.Assign) and all(isinstance(target, ast.Name) for target in statement.targets)
 
 
-def _whole_module(program: Program, use: Use) -> Finding:
+def _whole_module(program: Program, use: Use) -> ScanFinding:
     module = f"get_device_module({program.accelerator})" if program.portable else "npu"
     note = "The scan could not follow how this module is used. torch.npu has most of torch.cuda's names."
     edit = program.replace(use.node, f"{program.torch}.{module}")
@@ -101,7 +101,7 @@ def _rule_of(names: tuple[str, ...]) -> tuple[int, Rule] | None:
     return None
 
 
-def _apply(program: Program, use: Use, rule: Rule) -> Iterator[Finding]:
+def _apply(program: Program, use: Use, rule: Rule) -> Iterator[ScanFinding]:
     node, call, porting = use.node, program.call_of(use.node), rule.porting
     if not _is_reported(program, rule, call or node):
         return

@@ -7,7 +7,7 @@ from npu_notebook.catalog.cuda_libraries import TORCHVISION_MODULES
 from npu_notebook.catalog.rules import RULES
 from npu_notebook.catalog.rules.libraries import FLOAT32_UNDER_AUTOCAST
 from npu_notebook.porting.dataflow.tensors import holds_integers
-from npu_notebook.porting.findings import Action, Finding
+from npu_notebook.porting.findings import Action, ScanFinding
 from npu_notebook.porting.parsing.index import argument, last_name, unpacks
 from npu_notebook.porting.parsing.names import FUNCTIONS
 from npu_notebook.porting.program import Program
@@ -26,7 +26,7 @@ _AUTOCAST = (
 _OPERATORS = {*FLOAT32_UNDER_AUTOCAST, "batched_nms"}
 
 
-def find(program: Program) -> Iterator[Finding]:
+def find(program: Program) -> Iterator[ScanFinding]:
     project = program.project
     for call in program.calls.get("load", ()):
         is_bare = argument(call, 1, "map_location") is None and not unpacks(call)
@@ -42,7 +42,7 @@ def find(program: Program) -> Iterator[Finding]:
             yield program.finding(program.parents[alias], "import transfer_to_npu", "approximate", _UPSTREAM)
 
 
-def integer_averages(program: Program) -> Iterator[Finding]:
+def integer_averages(program: Program) -> Iterator[ScanFinding]:
     for node in program.attributes("AVG"):
         call = next((above for above in program.ancestors(node) if isinstance(above, ast.Call)), None)
         tensor = call and argument(call, 0, "tensor")
@@ -50,7 +50,7 @@ def integer_averages(program: Program) -> Iterator[Finding]:
             yield program.finding(node, "integer-average", "approximate", _AVERAGE)
 
 
-def handles(program: Program) -> Iterator[Finding]:
+def handles(program: Program) -> Iterator[ScanFinding]:
     for rule in _HANDLES:
         name = rule.api.rpartition(".")[2]
         for node in program.attributes(name):
@@ -59,7 +59,7 @@ def handles(program: Program) -> Iterator[Finding]:
                 yield program.finding(program.last_part(node), rule.api, "approximate", note)
 
 
-def vision_under_autocast(program: Program) -> Iterator[Finding]:
+def vision_under_autocast(program: Program) -> Iterator[ScanFinding]:
     if "torchvision" not in program.names.packages or not any(program.project.calls("autocast")):
         return
     for call in program.nodes(ast.Call):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from npu_notebook.porting.dataflow.steps import Comparison, Keys, Slot, Step
-from npu_notebook.porting.program import Spot
+from npu_notebook.porting.parsing.syntax import Spot
 from npu_notebook.porting.settings.values import variable
 
 _KEY = r"""\[["']?(?P<value>cuda(?::\d+)?|nccl)["']?\]"""

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from npu_notebook.catalog.environment import VARIABLES
 from npu_notebook.errors import InputError
-from npu_notebook.porting.dataflow.arguments import OUTPUT
 from npu_notebook.porting.dataflow.steps import Keys, Slot
+from npu_notebook.porting.dataflow.words import OUTPUT
 from npu_notebook.porting.files.kinds import SETTINGS, kind_of
 from npu_notebook.porting.parsing.index import last_name
-from npu_notebook.porting.parsing.syntax import Code
-from npu_notebook.porting.program import Program, Spot
+from npu_notebook.porting.parsing.source import Source
+from npu_notebook.porting.parsing.syntax import Code, Spot
 from npu_notebook.porting.settings.inside_words import values_inside_words
 from npu_notebook.porting.settings.shell import read_shell
 from npu_notebook.porting.settings.structured import entries
@@ -26,7 +26,7 @@ _MAX_LINE = 500
 _FLAG = re.compile(r"--?[a-zA-Z][\w-]*")
 
 
-def read_settings(program: Program) -> Reading:
+def read_settings(program: Source) -> Reading:
     reading = Reading()
     for code in program.codes:
         if not code.is_python:
@@ -51,7 +51,7 @@ def read_settings(program: Program) -> Reading:
     return reading
 
 
-def is_prose(program: Program, node: ast.AST) -> bool:
+def is_prose(program: Source, node: ast.AST) -> bool:
     """Whether a string is only shown to people: a docstring, a message or a help text."""
     while isinstance(parent := program.parents[node], ast.JoinedStr | ast.BinOp):
         node = parent
@@ -101,7 +101,7 @@ def _read_structured(reading: Reading, code: Code, offset: int, kind: str) -> No
             reading.add(code, start, start + len(code.text[start:end].rstrip()), Slot.given(name))
 
 
-def _commands_in_strings(program: Program) -> Iterator[Spot]:
+def _commands_in_strings(program: Source) -> Iterator[Spot]:
     wholes: dict[ast.AST, None] = {}
     for node in program.texts:
         if ("=" in node.value or " " in node.value) and _COMMAND.search(node.value) and not is_prose(program, node):

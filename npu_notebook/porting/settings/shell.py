@@ -1,17 +1,13 @@
 """Finds the values that shell text gives to options and variables. It also serves Dockerfiles and Makefiles."""
 
+import itertools
 import re
-from collections.abc import Iterator
 
 from npu_notebook.porting.dataflow.steps import ARGV, Comparison, Slot, Step
 from npu_notebook.porting.parsing.syntax import Code
 from npu_notebook.porting.settings.values import Reading, variable
+from npu_notebook.shell.lexer import Word, commands
 
-_TOKEN = re.compile(
-    r"""\#[^\r\n]*|\\\r?\n|(?P<end>[\r\n;&|()`])
-    |(?P<word>(?:"(?:\\.|[^"\\])*"|'[^'\n]*'|\$\(\w+\)|\$\{[^{}\n]*\}|\\[^\r\n]|(?<!["']),|[^\s;&|()`,\\\ufeff])+)""",
-    re.VERBOSE | re.DOTALL,
-)
 _ASSIGNMENT = re.compile(r"""["'\[]*(?:--?|\+{1,2})?(?:[\w/-]+\.)*(?P<name>[a-zA-Z_][\w-]*)[:?+]?=""")
 _FLAG = re.compile(r"--?(?:[\w-]+\.)*(?P<name>[a-zA-Z][\w-]*)")
 _VARIABLE = re.compile(r"\$[{(]?(\w+)")
@@ -26,13 +22,15 @@ _MAX_DEPTH = 4
 
 def read_shell(reading: Reading, code: Code, start: int, end: int, depth: int = 0) -> None:
     subject = ""
-    for words in _commands(code.text, start, end):
+    for command in commands(code.text, start, end):
+        if not (words := list(itertools.dropwhile(lambda word: word[0] in _BEFORE_A_COMMAND, command.words))):
+            continue
         first = words[0][0].lstrip("!%@")
         if first == "case" and len(words) > 1 and (found := _VARIABLE.search(words[1][0])):
             subject, words = found[1], words[3:]
         elif first == "esac":
             subject = ""
-        if subject and len(words) == 1 and code.text[words[0].end() : words[0].end() + 9].lstrip()[:1] in (")", "|"):
+        if subject and len(words) == 1 and command.ending in (")", "|"):
             pattern = words[0][0].rstrip("*")
             reading.add(code, words[0].start(), words[0].start() + len(pattern), Comparison(variable(subject)))
         elif first not in _TAKES_NO_DEVICE or _passes_values_on(first, [word[0] for word in words]):
@@ -44,20 +42,7 @@ def _passes_values_on(command: str, words: list[str]) -> bool:
     return (command == "uv" and "run" in words) or (command in ("echo", "printf") and bool({">", ">>"} & set(words)))
 
 
-def _commands(text: str, start: int, end: int) -> Iterator[list[re.Match[str]]]:
-    words: list[re.Match[str]] = []
-    for token in _TOKEN.finditer(text, start, end):
-        if token["word"] and (words or token[0] not in _BEFORE_A_COMMAND):
-            words.append(token)
-        elif token["end"] and words:
-            yield words
-            opens_array = token[0] == "(" and words[-1][0].endswith("=")
-            words = words[-1:] if opens_array else []
-    if words:
-        yield words
-
-
-def _read_command(reading: Reading, code: Code, words: list[re.Match[str]], depth: int) -> None:
+def _read_command(reading: Reading, code: Code, words: list[Word], depth: int) -> None:
     name = ""
     into: Step = ARGV
     for position, word in enumerate(words):

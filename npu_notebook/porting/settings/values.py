@@ -4,9 +4,8 @@ import re
 from dataclasses import dataclass, field
 
 from npu_notebook.catalog.devices import spells_backend, translate_tensor_type
-from npu_notebook.porting.dataflow.steps import Keys, Slot, Step
-from npu_notebook.porting.parsing.syntax import Code
-from npu_notebook.porting.program import Spot
+from npu_notebook.porting.dataflow.steps import Keys, Setting, Slot, Step
+from npu_notebook.porting.parsing.syntax import Code, Spot
 
 WHOLE_FILE = "<file>"
 """Names the slot of all that a settings file holds."""
@@ -15,15 +14,6 @@ _DEVICES = re.compile(rf"{_DEVICE}(?:, ?{_DEVICE})*", re.IGNORECASE)
 _DEFAULT = re.compile(r"\$\{(?:oc\.)?(?:env:)?(?P<name>\w+)(?::?[-=]|, ?)(?P<value>[^{}]+)\}")
 _REFERENCE = re.compile(r"(?:\$[{(]?|%\(|\{)(?:(?:oc\.)?env:)?(?:[\w.]*\.(?=\w+[})]))?(\w+|@)")
 _NAME_GIVEN = re.compile(r"""(?<![\w-])(?:--?([a-zA-Z][\w-]{0,60})|([a-zA-Z_][\w-]{0,60})["']?[ \t]{0,40}[:=])""")
-
-
-@dataclass(frozen=True, eq=False)
-class Setting:
-    """A value or a key, outside Python's syntax, that is spelled like a CUDA device or backend."""
-
-    spot: Spot
-    text: str
-    is_key: bool
 
 
 @dataclass

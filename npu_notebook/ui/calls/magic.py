@@ -10,7 +10,7 @@ from npu_notebook.calllog.query import ORDERS, CallQuery
 from npu_notebook.calllog.report import load_report
 from npu_notebook.catalog.rules.rule import STATUSES
 from npu_notebook.errors import InputError
-from npu_notebook.ui.calls.saving import save_view
+from npu_notebook.ui import formats
 from npu_notebook.ui.calls.view import CallsView
 from npu_notebook.ui.magic_base import NpuMagics, arguments, suggest
 from npu_notebook.ui.parts import plural
@@ -111,7 +111,7 @@ class CallsMagics(NpuMagics):
             raise InputError("--clear empties the whole log, so it takes no filter, --last or --open. Use it alone.")
         view = self._view(args, query)
         if args.save is not None:
-            print(f"Saved {plural(len(view.calls), 'row')} to {save_view(args.save, view)}")
+            print(f"Saved {plural(len(view.calls), 'row')} to {formats.save(view, args.save)}")
         if args.clear:
             call_log().clear()
             self.sibling("TraceMagics").forget()
@@ -119,6 +119,8 @@ class CallsMagics(NpuMagics):
         return None if args.clear or args.save else view
 
     def _view(self, args: Namespace, query: CallQuery) -> CallsView:
+        from npu_notebook.ui.calls.widget import CallsWithExplorer
+
         if args.open is None:
             calls, emulated, dropped = call_log().rows(), None, call_log().dropped
         elif args.last is _LAST_CELL:
@@ -128,4 +130,4 @@ class CallsMagics(NpuMagics):
             calls, emulated, dropped = report.calls, report.emulated, report.dropped
         if args.last:
             calls = self.sibling("TraceMagics").last_calls() if args.last is _LAST_CELL else calls[-args.last :]
-        return CallsView(calls, query, emulated=emulated, dropped=dropped)
+        return CallsWithExplorer(calls, query, emulated=emulated, dropped=dropped)

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING
 
 from npu_notebook.calllog.log import Call, call_log, to_frame
 from npu_notebook.calllog.query import CallQuery
+from npu_notebook.calllog.report import CallReport
 from npu_notebook.catalog.rules.rule import STATUSES
 from npu_notebook.state import state
 from npu_notebook.ui import parts
 from npu_notebook.ui.calls.rows import NO_MATCH, brief_lines, calls_html, calls_text, openable_calls_html
+from npu_notebook.ui.formats import to_csv
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.view import View, document, is_emulated, stylesheet
 
 if TYPE_CHECKING:
-    import ipywidgets
     import pandas
 
 STATIC_ROWS = 30
@@ -110,10 +111,10 @@ class CallsView(View):
         notice = full_log_notice(self.dropped) if self.dropped else ""
         return "\n".join(filter(None, (notice, calls_text(first) if first else "", self._rest(len(first)))))
 
-    def widget(self) -> ipywidgets.DOMWidget | None:
-        from npu_notebook.ui.calls.widget import Explorer
-
-        return Explorer(self) if self.calls else None
+    def saved(self, form: str) -> str | None:
+        if form == "json":
+            return CallReport(self.calls, self.emulated, self.dropped).to_json()
+        return to_csv(self.frame.assign(emulated=self.emulated)) if form == "csv" else None
 
     def page(self) -> str:
         """It has no script, so it is safe to open and survives a mail filter. The browser's Find is its search."""

@@ -5,19 +5,17 @@ from __future__ import annotations
 import operator
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets
 
 from npu_notebook.calllog.query import ORDERS, CallQuery
 from npu_notebook.ui import parts
 from npu_notebook.ui.calls.rows import NO_MATCH, openable_calls_html
+from npu_notebook.ui.calls.view import CallsView
 from npu_notebook.ui.controls import button, row
 from npu_notebook.ui.markup import join, printable, tag
 from npu_notebook.ui.view import heading, stylesheet
-
-if TYPE_CHECKING:
-    from npu_notebook.ui.calls.view import CallsView
 
 PAGE_ROWS = 15
 MAX_CHOICES = 200
@@ -93,3 +91,8 @@ def _choice(everything: str, label: str, values: Iterable[Any], name: str) -> ip
     common = sorted(value for value, _ in Counter(values).most_common(MAX_CHOICES) if value is not None)
     options = [(everything, _ALL), *((printable(label.format(value)), value) for value in common)]
     return ipywidgets.Dropdown(options=options, index=0, _dom_classes=[name])
+
+
+class CallsWithExplorer(CallsView):
+    def widget(self) -> ipywidgets.DOMWidget | None:
+        return Explorer(self) if self.calls else None

@@ -5,7 +5,8 @@ from argparse import Namespace
 from IPython.core.magic import line_magic, magics_class
 from IPython.core.magic_arguments import argument
 
-from npu_notebook.ui.check.options import ARGUMENTS, checked
+from npu_notebook.ui import formats
+from npu_notebook.ui.check.options import ARGUMENTS, REPORTS, checked
 from npu_notebook.ui.magic_base import NpuMagics, arguments
 from npu_notebook.ui.view import View, in_kernel
 
@@ -25,9 +26,7 @@ class CheckMagics(NpuMagics):
             %npu_check
             %npu_check --steps 3 --report check.html train.py --batch-size 8
         """
-        from npu_notebook.ui.check.reports import save
-
         view = checked(args, in_kernel())
         for path in args.report or ():
-            print(f"Saved the report to {save(view, path)}")
+            print(f"Saved the report to {formats.save(view, path, REPORTS)}")
         return view

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 from npu_notebook.catalog.options import OPTIONS, PROTECTION
 from npu_notebook.progress import show_progress
+from npu_notebook.ui import formats
 
 if TYPE_CHECKING:
     from npu_notebook.ui.check.view import CheckView
 
+REPORTS = {**formats.SUFFIXES, ".md": "markdown"}
 ARGUMENTS: dict[str, dict[str, Any]] = {
     "--steps": {
         "type": int,
@@ -43,12 +45,11 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
 
 
 def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
-    from npu_notebook.checking import check
-    from npu_notebook.ui.check import reports
+    from npu_notebook.checking.steps import check
     from npu_notebook.ui.check.view import CheckView
 
     for path in args.report or ():
-        reports.format_of(path)
+        formats.format_of(path, REPORTS)
     words = args.program[1:] if args.program[:1] == ["--"] else args.program
     first, *rest = [*(args.module or ()), *words] or [None]
     result = check(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import shutil
 import textwrap
@@ -9,10 +10,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from npu_notebook.checking.result import CheckResult, Finding, Place, Unchecked
-from npu_notebook.ui import parts
-from npu_notebook.ui.explain.view import prose
+from npu_notebook.checking.result import CheckResult, Finding, Unchecked
+from npu_notebook.places import Place
+from npu_notebook.ui import markdown, parts
 from npu_notebook.ui.markup import Html, tag
+from npu_notebook.ui.parts import prose
 from npu_notebook.ui.view import View
 from npu_notebook.ui.wrapping import breakable
 
@@ -98,6 +100,11 @@ class CheckView(View):
 
     def items_of(self, entry: Unchecked) -> str:
         return self.listed([*names(entry.places), *(name.removeprefix("aten::") for name in entry.operators)])
+
+    def saved(self, form: str) -> str | None:
+        if form == "markdown":
+            return _as_markdown(self)
+        return self.result.to_json() if form == "json" else None
 
     def summary(self) -> Html:
         return parts.separated(parts.badge(self.word, _TONES[self.verdict]), parts.code(self.result.program))
@@ -185,3 +192,28 @@ def _wrapped(text: str, indent: str) -> str:
     width = shutil.get_terminal_size((120, 24)).columns
     margins = {"initial_indent": indent, "subsequent_indent": indent * 2}
     return textwrap.fill(text, width, break_long_words=False, break_on_hyphens=False, **margins)  # type: ignore[arg-type]
+
+
+def _as_markdown(view: CheckView) -> str:
+    view, result = copy.copy(view), view.result
+    view.max_rows = None
+    labels = [word for word, on in (("emulated", result.emulated), ("shapes only", result.shapes_only)) if on]
+    marks = f" ({', '.join(labels)})" if labels else ""
+    lines = [f"## Ascend check: {view.word}{marks}", "", f"{markdown.code(result.program)}: {view.conclusion}", ""]
+    lines += [markdown.prose(view.figures), ""]
+    for finding in result.findings:
+        where = f" at {markdown.code(place)}" if (place := parts.place(*finding.place)) else ""
+        lines.append(f"- **{finding.severity}**{where} ({about(finding)}): {markdown.prose(finding.what)}")
+        if finding.source:
+            lines.append(f"  - {markdown.code(finding.source)}")
+        if finding.fix:
+            lines.append(f"  - {label(finding)} {markdown.prose(finding.fix)}")
+        if finding.also:
+            lines.append(f"  - Also at {markdown.code(', '.join(names(finding.also)))}")
+    for sentence, items in view.spared:
+        lines += ["", f"{sentence} {markdown.code(items)}"]
+    lines += ["", "### Not checked", ""]
+    for entry in result.unchecked:
+        items = f" {markdown.code(listed)}" if (listed := view.items_of(entry)) else ""
+        lines.append(f"- **{entry.name}**: {markdown.prose(entry.what)}{items}")
+    return "\n".join(lines) + "\n"

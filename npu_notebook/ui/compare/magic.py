@@ -44,19 +44,20 @@ class CompareMagics(NpuMagics):
 
             %npu_compare --reference model gpu_reference.pt
         """
-        from npu_notebook.diagnostics.compare import compare, compare_reference
+        from npu_notebook.diagnostics.compare import Comparison, compare
+        from npu_notebook.diagnostics.compare.reference import compare_reference
 
         thresholds = _thresholds(args.threshold or ())
         if (cell is None) == (args.reference is None):
             raise InputError("Use %%npu_compare above a cell's code, or %npu_compare --reference MODULE FILE.")
         if cell is not None:
-            return run_watched(
-                self.body(cell), compare(thresholds), lambda r: CompareView(r.frame, r.emulated, r.unchecked)
-            )
+            return run_watched(self.body(cell), compare(thresholds), CompareView)
         name, path = args.reference
         if name not in self.shell.user_ns:
             raise InputError(f"There is no variable {name!r}. Give the module's name, then the file.")
-        return CompareView(compare_reference(self.shell.user_ns[name], path, thresholds), is_emulated())
+        return CompareView(
+            Comparison(emulated=is_emulated()), compare_reference(self.shell.user_ns[name], path, thresholds)
+        )
 
 
 def _thresholds(given: Any) -> dict[str, Any]:

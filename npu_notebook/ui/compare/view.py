@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from npu_notebook.diagnostics.compare.result import Comparison
 from npu_notebook.ui import parts
+from npu_notebook.ui.formats import of_a_job
 from npu_notebook.ui.tables import NOTE, SOURCE, WHERE, Column, Row, TableView
 
 if TYPE_CHECKING:
     import pandas
 
-_EMULATED = "The emulator uses the CPU's kernels, so it shows overflow and NaN, but not the chip's own errors."
 _CLEAN_ROWS, _PROBLEM_ROWS = 5, 20
 
 
@@ -38,24 +38,27 @@ _BY_LAYER = (Column("verdict"), Column("module", "code"), Column("type"), Column
 
 
 class CompareView(TableView):
-    def __init__(self, frame: pandas.DataFrame, emulated: bool, unchecked: Sequence[str] = ()) -> None:
-        by_operator = "op" in frame
+    def __init__(self, result: Comparison, by_layer: pandas.DataFrame | None = None) -> None:
+        """With `by_layer`, it shows that table, from `compare_reference`."""
+        self.result, by_operator = result, by_layer is None
+        frame = result.frame if by_layer is None else by_layer
         counts = {verdict: int((frame["verdict"] == verdict).sum()) for verdict in ("fail", "warn", "pass")}
         problems = counts["fail"] + counts["warn"]
-        notices = [_EMULATED] if emulated else []
-        if unchecked:
-            notices.append(f"Not checked, because the CPU could not repeat them: {', '.join(unchecked)}.")
+        ranks = [Column("rank")] if "rank" in frame else []
         super().__init__(
             frame,
             title="Against the CPU" if by_operator else "Against the reference",
-            columns=_BY_OPERATOR if by_operator else _BY_LAYER,
-            emulated=emulated,
+            columns=(*_BY_OPERATOR, *ranks) if by_operator else _BY_LAYER,
+            emulated=result.emulated,
             counts=counts,
-            notices=notices,
-            empty="No operator was checked." if unchecked else parts.NO_OPERATOR,
+            notices=result.notices,
+            empty="No operator was checked." if result.unchecked else parts.NO_OPERATOR,
             max_rows=(min(problems, _PROBLEM_ROWS) or _CLEAN_ROWS) if by_operator else 100,
         )
         self._clean = by_operator and not problems
+
+    def saved(self, form: str) -> str | None:
+        return of_a_job(self.result, form)
 
     def drawn(self) -> pandas.DataFrame:
         """Where all is well, the largest errors."""

@@ -37,9 +37,10 @@ class DevicesMagics(NpuMagics):
             %npu_devices --live
         """
         from npu_notebook.ui.devices.live import LiveView
+        from npu_notebook.ui.devices.widget import DevicesWithChooser
 
         if not (args.live or args.stop):
-            return DevicesView()
+            return DevicesWithChooser()
         self.detach()
         self._live = None if args.stop else LiveView()
         return self._live

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 from typing import TYPE_CHECKING
 
+from npu_notebook.backend import Backend
 from npu_notebook.backends.choose import preview
-from npu_notebook.backends.protocol import Backend
-from npu_notebook.diagnostics.devices import describe
+from npu_notebook.diagnostics.devices import describe, to_frame
 from npu_notebook.ui import parts
 from npu_notebook.ui.devices.cards import card, label, properties, row_memory
-from npu_notebook.ui.formats import records
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.tables import Row
 from npu_notebook.ui.view import View
 
 if TYPE_CHECKING:
-    import ipywidgets
+    pass
+
+if TYPE_CHECKING:
+    import pandas
 
 NO_DEVICE = "No device is visible. Check ASCEND_RT_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES."
 
@@ -32,10 +35,14 @@ class DevicesView(View):
         self.update_snapshot()
 
     def _read(self, backend: Backend) -> None:
-        self.frame = describe(backend)
-        self.rows = records(self.frame)
+        self.rows = describe(backend)
+        vars(self).pop("frame", None)
         self.backend = backend.name
         self.emulated = backend.emulated
+
+    @functools.cached_property
+    def frame(self) -> pandas.DataFrame:
+        return to_frame(self.rows)
 
     def summary_text(self) -> str:
         return f"{parts.plural(len(self.rows), 'device')}, {self.backend} backend"
@@ -54,8 +61,3 @@ class DevicesView(View):
             return "\n".join([f"{label(row)}: {row_memory(row)}", *lines])
 
         return "\n".join(map(block, self.rows)) or NO_DEVICE
-
-    def widget(self) -> ipywidgets.DOMWidget | None:
-        from npu_notebook.ui.devices.widget import DeviceChooser
-
-        return DeviceChooser(self) if self.rows else None

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets
 
 from npu_notebook.ui.controls import button, row
 from npu_notebook.ui.devices.cards import card, label
+from npu_notebook.ui.devices.view import DevicesView
 from npu_notebook.ui.markup import printable
-
-if TYPE_CHECKING:
-    from npu_notebook.ui.devices.view import DevicesView
 
 
 class DeviceChooser(ipywidgets.VBox):
@@ -39,3 +37,8 @@ class DeviceChooser(ipywidgets.VBox):
 
     def _show(self, change: Any = None) -> None:
         self.card.value = card(self.view.rows[self.choice.value or 0]) if self.view.rows else self.view.body()
+
+
+class DevicesWithChooser(DevicesView):
+    def widget(self) -> ipywidgets.DOMWidget | None:
+        return DeviceChooser(self) if self.rows else None

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 
 from npu_notebook import __version__
 from npu_notebook.diagnostics.doctor.verdict import verdict
-from npu_notebook.ui.explain.view import prose
 from npu_notebook.ui.formats import records
 from npu_notebook.ui.markup import Html, join, printable, tag
-from npu_notebook.ui.parts import Tone, notice
+from npu_notebook.ui.parts import Tone, notice, prose
 from npu_notebook.ui.tables import Column, Row, TableView
 
 if TYPE_CHECKING:

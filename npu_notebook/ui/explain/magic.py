@@ -18,7 +18,7 @@ from npu_notebook.ui.magic_base import NpuMagics, arguments
 from npu_notebook.ui.view import is_emulated
 
 if TYPE_CHECKING:
-    from npu_notebook.error_search import Finding
+    from npu_notebook.error_search import Explanation
     from npu_notebook.ui.explain.view import ExplanationView, HintView
 
 
@@ -32,7 +32,7 @@ def _whole_line(line: str) -> list[str]:
 
 @magics_class
 class ExplainMagics(NpuMagics):
-    _last: list[Finding] | None = None
+    _last: list[Explanation] | None = None
     """What was found in the last error. Keeping the exception itself would keep its tensors alive."""
 
     def attach(self) -> None:

@@ -1,11 +1,19 @@
 """An error's cause and fix: in full for `%npu_explain`, and as a hint under a traceback."""
 
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING
+
 from npu_notebook.diagnostics.explain import to_frame
-from npu_notebook.error_search import Finding
-from npu_notebook.ui.markup import Html, join, tag
-from npu_notebook.ui.parts import badge, code, muted, notice, separated
+from npu_notebook.error_search import Explanation
+from npu_notebook.ui.markup import Html, tag
+from npu_notebook.ui.parts import badge, muted, notice, prose, separated
 from npu_notebook.ui.view import View
 from npu_notebook.ui.wrapping import breakable
+
+if TYPE_CHECKING:
+    import pandas
 
 NOTHING = (
     "No known Ascend error was recognised. Run %npu_doctor, or `npu-notebook doctor`, to check the installation. "
@@ -14,21 +22,19 @@ NOTHING = (
 )
 
 
-def prose(text: str) -> Html:
-    """The text, with what stands between backticks as code."""
-    return join(code(part) if index % 2 else part for index, part in enumerate(text.split("`")))
-
-
 class ExplanationView(View):
     title = "Explanation"
     styles = ("styles/advice",)
 
-    def __init__(self, findings: list[Finding], *, emulated: bool = False, numbered: bool = True) -> None:
+    def __init__(self, findings: list[Explanation], *, emulated: bool = False, numbered: bool = True) -> None:
         self.findings = findings
-        self.frame = to_frame(findings)
         self.emulated = emulated
         self.numbered = numbered
         """Whether line numbers mean anything to the reader; those of a formatted exception do not."""
+
+    @functools.cached_property
+    def frame(self) -> pandas.DataFrame:
+        return to_frame(self.findings)
 
     def body(self) -> Html:
         if not self.findings:
@@ -46,10 +52,10 @@ class ExplanationView(View):
     def _also(self) -> str:
         return f"Also seen, less likely to be the root cause ({len(self.findings) - 1})"
 
-    def _seen_at(self, finding: Finding) -> str:
+    def _seen_at(self, finding: Explanation) -> str:
         return f"Line {finding.line:,}" if self.numbered else "Seen"
 
-    def _card(self, finding: Finding) -> Html:
+    def _card(self, finding: Explanation) -> Html:
         likeliest = finding is self.findings[0]
         lines = (
             ("Cause", separated(prose(finding.cause), badge(finding.rule))),
@@ -59,7 +65,7 @@ class ExplanationView(View):
         grid = tag("div", ([tag("b", label), tag("div", text)] for label, text in lines), class_="npu-labelled")
         return notice(grid, tone="warn" if likeliest else "muted")
 
-    def _paragraph(self, finding: Finding) -> str:
+    def _paragraph(self, finding: Explanation) -> str:
         lines = (f"Cause: {finding.cause}", f"Fix: {finding.fix}", f"{self._seen_at(finding)}: {finding.evidence}")
         return "\n  ".join((finding.rule, *lines))
 
@@ -67,7 +73,7 @@ class ExplanationView(View):
 class HintView(View):
     styles = ("styles/advice",)
 
-    def __init__(self, finding: Finding, *, emulated: bool) -> None:
+    def __init__(self, finding: Explanation, *, emulated: bool) -> None:
         self.finding = finding
         self.emulated = emulated
 

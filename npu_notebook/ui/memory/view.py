@@ -72,6 +72,9 @@ class MemoryView(View):
     def frame(self) -> pandas.DataFrame:
         return self.result.frame
 
+    def saved(self, form: str) -> str | None:
+        return self.result.to_json() if form == "json" else None
+
     def summary(self) -> Html:
         word, tone = _verdict(self.result)
         return parts.separated(parts.badge(word, tone), self._figures())

@@ -43,12 +43,12 @@ class PortingMagics(NpuMagics):
             %npu_scan
             %npu_scan train.ipynb src --chip Ascend310P3
         """
-        from npu_notebook.porting import scan
+        from npu_notebook.porting.scanning import as_paths, findings_in
 
         if args.save:
             formats.format_of(args.save)
         with show_progress("Scanning files", in_kernel()) as progress:
-            view = ScanView(scan(args.paths, chip=args.chip, progress=progress.update))
+            view = ScanView(*findings_in(as_paths(args.paths, ()), args.chip, None, progress.update))
         if args.save:
             print(f"Saved the findings to {formats.save(view, args.save)}")
         return view
@@ -77,8 +77,8 @@ class PortingMagics(NpuMagics):
             %npu_port src --out ported --style portable
         """
         from npu_notebook.porting import port
-        from npu_notebook.ui.porting.port_view import PortView
+        from npu_notebook.ui.porting.widget import PortWithReview
 
         with show_progress("Scanning files", in_kernel()) as progress:
             options = {name: getattr(args, name) for name in ("out", "write", "style", "chip")}
-            return PortView(port(args.paths, progress=progress.update, **options))
+            return PortWithReview(port(args.paths, progress=progress.update, **options))

@@ -17,7 +17,7 @@ from npu_notebook.ui.view import View, in_kernel
 from npu_notebook.ui.wrapping import breakable
 
 if TYPE_CHECKING:
-    import ipywidgets
+    pass
 
 _LINE_CHARACTERS = 300
 _MAX_IGNORED = 20
@@ -32,7 +32,9 @@ class PortView(View):
     def __init__(self, port: Port) -> None:
         self.port = port
         self.frame = port.frame
-        self.remaining = ScanView(port.frame[port.frame["action"] == "review"], "Left for you")
+        self.remaining = ScanView(
+            [each for each in port.findings if each.action == "review"], port.listing.not_read, "Left for you"
+        )
         self.is_of_a_folder = port.frame["file"].nunique() > 1
 
     @property
@@ -76,7 +78,7 @@ class PortView(View):
     def findings_html(self) -> Html | None:
         """For a folder, the summary of all findings. Else those that are left."""
         if self.is_of_a_folder:
-            return join(ScanView(self.frame).body(), parts.section("Edits"))
+            return join(ScanView(self.port.findings, self.port.listing.not_read).body(), parts.section("Edits"))
         if self.remaining.frame.empty:
             return tag("p", text, class_="npu-quiet") if (text := self.remaining.not_read()) else None
         return join(parts.section(self.remaining.title), self.remaining.body())
@@ -101,11 +103,6 @@ class PortView(View):
         diff, rows = self.diff.replace("\r", "").rstrip("\n"), self._skipped_rows()
         skipped = f"\nSkipped:\n{table_text(rows, (WHERE, CHANGE))}" if rows else ""
         return "\n".join(filter(None, (diff, self.remaining_text(), skipped, self.outcome())))
-
-    def widget(self) -> ipywidgets.DOMWidget | None:
-        from npu_notebook.ui.porting.widget import Review
-
-        return Review(self) if self.port.changes and not self.port.written else None
 
 
 def _rows(change: Change) -> Iterator[Html]:

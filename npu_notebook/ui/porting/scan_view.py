@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from npu_notebook.porting.causes import Cause, Row, by_cause, by_file
+from npu_notebook.porting.findings import ScanFinding, to_frame
 from npu_notebook.ui import parts
-from npu_notebook.ui.explain.view import prose
-from npu_notebook.ui.formats import records
 from npu_notebook.ui.markup import Html, join, printable, tag
+from npu_notebook.ui.parts import prose
 from npu_notebook.ui.tables import CHANGE, WHERE, Column, shorten, table_html, table_text
 from npu_notebook.ui.view import View
 
@@ -47,15 +47,19 @@ class ScanView(View):
     max_rows: int | None = 100
     """Causes that are drawn. With None, every cause, place and file is."""
 
-    def __init__(self, frame: pandas.DataFrame, title: str = "Scan") -> None:
-        self.frame, self.title = frame, title
-        self.automatic = int((frame["action"] == "rewrite").sum())
-        self.by_hand = int((frame["action"] == "review").sum())
-        self.blockers = int((frame["status"] == "unsupported").sum())
+    def __init__(self, findings: Sequence[ScanFinding], not_read: Mapping[str, int], title: str = "Scan") -> None:
+        self.findings, self._not_read, self.title = findings, not_read, title
+        self.automatic = sum(finding.action == "rewrite" for finding in findings)
+        self.by_hand = sum(finding.action == "review" for finding in findings)
+        self.blockers = sum(finding.status == "unsupported" for finding in findings)
+
+    @functools.cached_property
+    def frame(self) -> pandas.DataFrame:
+        return to_frame(self.findings, self._not_read)
 
     @functools.cached_property
     def causes(self) -> list[Cause]:
-        return by_cause(records(self.frame))
+        return by_cause(list(map(vars, self.findings)))
 
     @functools.cached_property
     def files(self) -> list[Row]:
@@ -73,14 +77,14 @@ class ScanView(View):
         ]
 
     def not_read(self) -> str:
-        kinds = sorted(self.frame.attrs.get("not_read", {}).items(), key=lambda kind: -kind[1])
+        kinds = sorted(self._not_read.items(), key=lambda kind: -kind[1])
         listed = [f"{kind} ({count:,})" for kind, count in kinds[: self._limit(_MAX_KINDS)]]
         if len(kinds) > len(listed):
             listed.append(f"and {parts.plural(len(kinds) - len(listed), 'more kind')}")
         return printable(f"Not read: {', '.join(listed)}.") if kinds else ""
 
     def summary_text(self) -> str:
-        if self.frame.empty:
+        if not self.findings:
             return ""
         return f"{self._share()}, {self.by_hand:,} by hand, {self._blockers()}"
 

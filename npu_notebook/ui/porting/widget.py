@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import functools
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets
 
 from npu_notebook.errors import InputError
-from npu_notebook.porting.findings import Finding
+from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.ui import parts
 from npu_notebook.ui.controls import button, row
 from npu_notebook.ui.markup import join
+from npu_notebook.ui.porting.port_view import PortView
 from npu_notebook.ui.tables import shorten
-
-if TYPE_CHECKING:
-    from npu_notebook.ui.porting.port_view import PortView
 
 PAGE_EDITS = 12
 _CHANGED = "You changed your choice after the copies were written. Write again to update them."
@@ -49,7 +47,7 @@ class Review(ipywidgets.VBox):
         self.start = start if 0 <= start < len(self.edits) else self.start
         self.choices.children = [self._choice(finding) for finding in self.edits[self.start : self.start + PAGE_EDITS]]
 
-    def _choice(self, finding: Finding) -> ipywidgets.HBox:
+    def _choice(self, finding: ScanFinding) -> ipywidgets.HBox:
         box = ipywidgets.Checkbox(finding not in self.view.port.skipped, indent=False, layout={"width": "24px"})
         box.disabled = self._is_final
         box.observe(functools.partial(self._decide, finding), "value")
@@ -57,7 +55,7 @@ class Review(ipywidgets.VBox):
         place = parts.muted(parts.brief_place(parts.place(finding.cell, finding.file, finding.line)))
         return ipywidgets.HBox([box, ipywidgets.HTML(join(change, " ", place))], _dom_classes=["npu-edit"])
 
-    def _decide(self, finding: Finding, change: Any) -> None:
+    def _decide(self, finding: ScanFinding, change: Any) -> None:
         skipped = self.view.port.skipped
         self.view.port = self.view.port.without(skipped - {finding} if change["new"] else skipped | {finding})
         self._draw()
@@ -93,3 +91,8 @@ class Review(ipywidgets.VBox):
         for control in self._saving:
             control.disabled = True
         self._turn(0)
+
+
+class PortWithReview(PortView):
+    def widget(self) -> ipywidgets.DOMWidget | None:
+        return Review(self) if self.port.changes and not self.port.written else None

@@ -4,19 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from npu_notebook.backends.ascend.task_queue import note_on_times
+from npu_notebook.diagnostics.profile.result import KILLED, Profile
 from npu_notebook.ui import parts
-from npu_notebook.ui.formats import records
+from npu_notebook.ui.formats import of_a_job, records
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.source import Note, numbered, source_html, source_text
 from npu_notebook.ui.tables import NOTE, SOURCE, WHERE, Column, Row, table_html, table_text
 from npu_notebook.ui.view import View
 from npu_notebook.ui.wrapping import breakable
-
-if TYPE_CHECKING:
-    from npu_notebook.diagnostics.profile import Profile
 
 _PLACEMENTS: dict[str, parts.Tone] = {
     "refused": "bad",
@@ -44,10 +41,13 @@ _IN_LIBRARY = (*_COLUMNS[:3], Column("library", moves=True), *_COLUMNS[3:])
 class ProfileView(View):
     title = "Profile"
     styles = ("styles/source", "profile/style")
+    max_rows: int | None = _ADVICE_ROWS
+    """With None, as in a file, all the advice and every row are shown."""
 
-    def __init__(self, profile: Profile, source: str, cell: int) -> None:
+    def __init__(self, profile: Profile, source: str = "", cell: int | None = None) -> None:
+        self.result = profile
         self.frame, self.advice, self.emulated = profile.frame, profile.advice, profile.emulated
-        self.rows, self.lines = records(self.frame), numbered(source)
+        self.rows, self.lines = records(self.frame), numbered(source) if source else []
         self.totals = {name: sum(row["count"] for row in self.rows if row["placement"] == name) for name in _PLACEMENTS}
         self.about = _about(profile)
         by_line: dict[int, list[Row]] = defaultdict(list)
@@ -55,6 +55,9 @@ class ProfileView(View):
             if row["cell"] == cell and not row["file"]:
                 by_line[row["line"]].append(row)
         self.notes = {line: _notes(rows) for line, rows in by_line.items()}
+
+    def saved(self, form: str) -> str | None:
+        return of_a_job(self.result, form)
 
     def summary(self) -> Html:
         return parts.counts(self.totals)
@@ -65,20 +68,20 @@ class ProfileView(View):
     def body(self) -> Html:
         if not self.rows:
             return tag("p", self._verdict(), class_="npu-empty")
-        advice = records(self.advice.head(_ADVICE_ROWS))
+        advice = records(self.advice.iloc[: self.max_rows])
         return join(
             parts.section("What to change"),
             table_html(advice, _columns(advice)) if advice else None,
             tag("p", verdict, class_="npu-quiet") if (verdict := self._verdict()) else None,
             parts.section("Operators by line"),
             self._chart(),
-            parts.section("This cell"),
-            source_html(self.lines, self.notes),
+            [parts.section("This cell"), source_html(self.lines, self.notes)] if self.lines else None,
+            [parts.section("All operators"), table_html(self.rows, _columns(self.rows))] if not self.max_rows else None,
             tag("p", self.about, class_="npu-quiet"),
         )
 
     def body_text(self) -> str:
-        advice = records(self.advice.head(_ADVICE_ROWS))
+        advice = records(self.advice.iloc[: self.max_rows])
         source = source_text(self.lines, self.notes) if self.rows else ""
         return "\n".join(
             filter(None, (table_text(advice, _columns(advice)) if advice else "", self._verdict(), source, self.about))
@@ -89,7 +92,7 @@ class ProfileView(View):
             return parts.NO_OPERATOR
         if self.advice.empty:
             return "Nothing. No refused or slow operator, CPU fallback, sync or transfer was found."
-        more = len(self.advice) - _ADVICE_ROWS
+        more = len(self.advice.iloc[self.max_rows :]) if self.max_rows else 0
         return f"… and {more:,} more, all in .advice" if more > 0 else ""
 
     def _chart(self) -> Html:
@@ -121,6 +124,8 @@ class ProfileView(View):
 
 def _about(profile: Profile) -> str:
     basis = f"Placements follow torch_npu {profile.torch_npu}'s operator table and the chip's known limits."
+    if not profile.finished:
+        basis = f"{KILLED} {basis}"
     if profile.emulated:
         return f"{basis} Counts and bytes are predicted. The emulator cannot measure speed."
     return (
@@ -130,7 +135,8 @@ def _about(profile: Profile) -> str:
 
 
 def _columns(rows: Sequence[Row]) -> tuple[Column, ...]:
-    return _IN_LIBRARY if any(row["library"] for row in rows) else _COLUMNS
+    columns = _IN_LIBRARY if any(row["library"] for row in rows) else _COLUMNS
+    return (*columns, Column("rank")) if rows and "rank" in rows[0] else columns
 
 
 def _notes(rows: list[Row]) -> list[Note]:

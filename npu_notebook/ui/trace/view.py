@@ -37,9 +37,6 @@ class TraceView(CallsView):
             (here[call.line] if same and call.cell == cell and not call.file else self.elsewhere).append(call)
         self.notes = {line: _notes(found) for line, found in here.items()}
 
-    def widget(self) -> None:
-        return None
-
     def body(self) -> Html:
         if not self.calls:
             return super().body()

@@ -83,14 +83,16 @@ def test_an_earlier_transfer_to_npu_is_mentioned():
 
 @pytest.mark.ascend
 @pytest.mark.isolated
-def test_a_pip_line_that_would_replace_torch_is_stopped_unless_the_user_insists():
+def test_pip_gets_a_constraint_on_torch_unless_the_user_insists():
     notebook = Notebook("%load_ext npu_notebook\n%npu_transfer on")
-    Path("pip").write_text('#!/bin/sh\necho "$@" > ran\n')
+    Path("pip").write_text('#!/bin/sh\necho "$PIP_CONSTRAINT" > ran\n')
     Path("pip").chmod(0o755)
-    assert isinstance(notebook.attempt("!./pip install -U torch").error_in_exec, UsageError)
+    assert isinstance(notebook.attempt("!./pip uninstall torch").error_in_exec, UsageError)
     assert not os.path.exists("ran")
+    notebook.run("!./pip install -U torch")
+    assert "keep-torch" in Path("ran").read_text()
     notebook.run("!./pip install -U torch # npu: ignore")
-    assert Path("ran").read_text() == "install -U torch\n"
+    assert "keep-torch" not in Path("ran").read_text()
 
 
 @pytest.mark.ascend

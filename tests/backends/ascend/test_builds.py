@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conformance.cases import rows
+from tests.cases.cells import rows
 from tests.support.distributions import install
 from tests.support.notebook import Notebook
 

@@ -44,7 +44,7 @@ def test_waiting_on_torchs_own_stream_and_event_is_a_sync():
     with npu_notebook.profile() as result:
         stream.synchronize()
         event.synchronize()
-    assert [(row.place.source, row.placement) for row in result.rows] == [
+    assert [(row.source, row.placement) for row in result.rows] == [
         ("stream.synchronize()", "sync"),
         ("event.synchronize()", "sync"),
     ]

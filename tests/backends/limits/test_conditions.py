@@ -10,7 +10,7 @@ import torch
 
 import npu_notebook
 from benchmarks.models import CNN, GPT, training_step
-from npu_notebook.backends.limits.arguments import describe, promoted
+from npu_notebook.backends.limits.describing import describe, promoted
 from npu_notebook.catalog import conditions, operators
 from npu_notebook.catalog.chips import CHIPS
 from npu_notebook.catalog.conditions import CONDITIONS

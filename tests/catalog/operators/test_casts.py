@@ -7,7 +7,7 @@ import torch
 
 from npu_notebook.backends.limits import Checker
 from npu_notebook.catalog.conditions import TensorInfo
-from npu_notebook.catalog.conditions.finding import from_limit
+from npu_notebook.catalog.conditions.ruling import from_limit
 from npu_notebook.catalog.operators.casts import instead_of
 from npu_notebook.catalog.operators.limits import limits_for
 

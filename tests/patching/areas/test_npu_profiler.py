@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import npu_notebook
-from tests.conformance.cases import rows
+from tests.cases.cells import rows
 from tests.support.notebook import Notebook
 
 pytestmark = [pytest.mark.ascend, pytest.mark.isolated]

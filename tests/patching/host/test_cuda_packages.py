@@ -8,7 +8,7 @@ import torch
 
 import npu_notebook
 from npu_notebook.patching.host.optional_imports import need_at
-from tests.conformance.cases import rows
+from tests.cases.cells import rows
 from tests.support.distributions import install
 from tests.support.notebook import with_transfer
 

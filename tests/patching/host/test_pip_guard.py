@@ -1,66 +1,46 @@
+import os
+import re
 import sys
+import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-import torch
 from IPython.core.error import UsageError
 
 from npu_notebook.journal import Journal
 from npu_notebook.patching.host import pip_guard, shell
+from tests.support.processes import run
 
 STOPPED = [
-    "pip install -U torch",
-    "cd /tmp && sudo -H pip3 install -U torch",
-    "'/my env/bin/python' -m pip install -U torch",
-    '"/my env/bin/pip" install -U torch',
-    "echo 'a'; uv pip install -U torch",
-    "bash -lc 'cd /tmp; pip install -U torch'",
-    "pip install -r outer.txt",
-    "pip install --requirement=more/inner.txt",
     "pip uninstall -y torch torchvision",
-    "pip uninstall -y torch_npu",
+    "cd /tmp && sudo -H pip3 uninstall -y torch_npu",
+    "'/my env/bin/python' -m pip uninstall torch",
+    '"/my env/bin/pip" -q uninstall torch',
+    "bash -lc 'cd /tmp; pip uninstall torch'",
     "uv pip uninstall -r outer.txt",
-    "cd more && pip install -r inner.txt",
-    "cd 'more'; pip install -r inner.txt",
-    "(cd more && pip install -r inner.txt)",
-    "(cd more); pip install -r outer.txt",
-    "# it's a script\nD=more\ncd $D\npip install -r inner.txt",
-    "pip install -qr outer.txt",
-    "pip install -r hashed.txt",
-    "pip install --force torch",
-    "pip install -c hashed.txt accelerate",
-    "pip install -r constrained.txt",
-    "V=2.0.1; pip install torch==${V}",
-    "pip install torch==$NOT_SET_ANYWHERE",
-    "pip install torchtext==0.15.1",
-    "uv pip install -U accelerate",
-    "uv pip install -P torch accelerate",
-    "uv pip sync constrained.txt",
+    "# it's a script\ncd 'more'\npip uninstall -qr inner.txt",
+    "uv pip sync outer.txt",
+    "uv pip install --exact accelerate",
     "conda install -y pytorch==2.1.0",
     "mamba install pytorch::torchvision=0.16",
     f"conda install --prefix {sys.prefix} pytorch",
-    f"conda run -p {sys.prefix} pip install -U torch",
+    f"conda run -p {sys.prefix} pip uninstall torch",
 ]
-ALLOWED = [
-    "echo pip install -U torch",
-    "grep -rn 'pip install -U torch' .",
-    'git commit -m "Do not run: cd x; pip install -U torch"',
-    "python -c \"print('pip install -U torch')\"",
-    "docker run image pip install -U torch",
-    "pip download -U torch",
-    "pip install -U torch # npu: ignore",
-    "pip install -U torch -c held.txt",
-    "pip install -r missing.txt",
+HELD = [
+    "pip install -U torch",
+    "echo pip uninstall torch",
+    "grep -rn 'pip uninstall torch' .",
+    'git commit -m "Do not run: cd x; pip uninstall torch"',
     "pip uninstall -y torchvision",
-    "cd more && pip install -r outer.txt",
-    "pip install --force --no-dep accelerate",
-    "pip install -U accelerate",
-    "pip install --no-deps -c hashed.txt accelerate",
-    f"V={torch.__version__}; pip install torch==$V",
-    "uv pip install -U accelerate -c held.txt",
-    "uv pip install -P accelerate accelerate",
+    "pip uninstall -r missing.txt",
+    "uv pip sync both.txt",
     "conda install -c pytorch faiss-cpu",
+]
+FREE = [
+    "pip install -U torch # npu: ignore",
+    "pip uninstall torch # npu: ignore",
+    "docker run image pip uninstall torch",
     "conda install -n other pytorch",
     "conda run -n other pip install torch==2.1.0",
 ]
@@ -72,21 +52,44 @@ def files(tmp_path, monkeypatch):
     Path("more").mkdir()
     Path("outer.txt").write_text("numpy\n-r more/inner.txt\n")
     Path("more/inner.txt").write_text("-r ../outer.txt\ntorch==2.0.1  # old\n")
-    Path("held.txt").write_text(f"torch=={torch.__version__}\n")
-    Path("hashed.txt").write_text("torch==2.0.1 \\\n  --hash=sha256:aa\n")
-    Path("constrained.txt").write_text("-c hashed.txt\naccelerate\n")
+    Path("both.txt").write_text("torch\ntorch_npu\n")
+    for name in ("PIP_CONSTRAINT", "UV_CONSTRAINT"):
+        monkeypatch.setenv(name, "")
+    pip_guard.constrain(Journal())
     monkeypatch.setattr(pip_guard, "record", lambda *args, **kwargs: None)
 
 
 @pytest.mark.parametrize("line", STOPPED)
-def test_a_pip_command_that_would_replace_torch_is_stopped(line):
-    with pytest.raises(UsageError, match="Not run"):
-        pip_guard.guard_torch(line)
+def test_a_command_that_no_constraint_can_stop_is_not_run(line):
+    with pytest.raises(UsageError, match="Not run"), pip_guard.guarded(line):
+        pass
 
 
-@pytest.mark.parametrize("line", ALLOWED)
-def test_other_lines_run(line):
-    assert pip_guard.guard_torch(line) is None
+@pytest.mark.parametrize("line", HELD + FREE)
+def test_other_lines_run_and_only_some_are_free_of_the_constraint(line):
+    with pip_guard.guarded(line):
+        assert bool(os.environ["PIP_CONSTRAINT"]) == (line in HELD)
+    assert os.environ["PIP_CONSTRAINT"]
+
+
+def write_wheel(name, version, requires=""):
+    with zipfile.ZipFile(f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{requires}")
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{info}/RECORD", "")
+
+
+@pytest.mark.parametrize(("wanted", "status"), [("needs_newer", 1), ("torch_npu", 1), ("needs_any", 0)])
+def test_pip_itself_keeps_torch_also_against_a_dependency(wanted, status):
+    write_wheel("torch", "99.0")
+    write_wheel("torch_npu", "99.0")
+    write_wheel("needs_newer", "1.0", "Requires-Dist: torch>=99\n")
+    write_wheel("needs_any", "1.0", "Requires-Dist: torch\n")
+    options = "--dry-run", "--no-index", "--find-links", ".", "--upgrade", "--upgrade-strategy=eager"
+    done = run("-m", "pip", "install", *options, wanted, check=False)
+    assert done.returncode == status
+    assert not re.search("Would install.*99", done.stdout)
 
 
 @pytest.mark.parametrize(("magic", "line"), [("bash", ""), ("sh", ""), ("script", "bash")])
@@ -99,4 +102,4 @@ def test_a_shell_cell_that_would_replace_torch_is_stopped(magic, line, monkeypat
     shell.install(Journal())
     assert cells[magic](line, "pip install tqdm\n") == "ran"
     with pytest.raises(UsageError, match="Not run"):
-        cells[magic](line, "set -e\npip install -U torch\n")
+        cells[magic](line, "set -e\npip uninstall torch\n")

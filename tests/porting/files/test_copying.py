@@ -7,7 +7,7 @@ import pytest
 import npu_notebook
 from npu_notebook.porting import code_cells
 from npu_notebook.ui.porting.port_view import PortView
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 from tests.support.lab import write_notebook
 from tests.support.notebook import Notebook
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import npu_notebook
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 
 
 @pytest.mark.parametrize("line", ["!", "[z-a]", "folder\\"], ids=["bare-negation", "bad-range", "trailing-backslash"])

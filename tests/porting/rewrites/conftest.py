@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.porting.cases import HEAD, STYLES, last_finding
+from tests.porting.helpers import HEAD, STYLES, last_finding
 
 
 @pytest.fixture(params=STYLES)

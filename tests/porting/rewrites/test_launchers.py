@@ -1,7 +1,7 @@
 import pytest
 
 import npu_notebook
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 
 
 def port(folder, files, **options):

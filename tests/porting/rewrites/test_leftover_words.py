@@ -1,7 +1,7 @@
 import pytest
 
 import npu_notebook
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 
 MAIN = "import argparse\nparser.add_argument('--device')\nx.to(args.device), x.cuda()\n"
 READS = "import argparse\nx.to(args.device)\n"

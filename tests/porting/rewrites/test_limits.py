@@ -1,6 +1,6 @@
 import pytest
 
-from tests.porting.cases import HEAD, last_finding
+from tests.porting.helpers import HEAD, last_finding
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.porting.cases import HEAD
+from tests.porting.helpers import HEAD
 
 
 @pytest.mark.parametrize(

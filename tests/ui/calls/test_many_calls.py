@@ -1,12 +1,14 @@
 import re
 
 from npu_notebook.calllog.log import Call
-from npu_notebook.ui.calls.view import CallsView
+from npu_notebook.ui.calls.widget import CallsWithExplorer
 
 
 def view_of(rows):
     change = ("torch.ones", "device", "cuda", "npu", "exact")
-    return CallsView([Call(n, "", 1, f"x{n} = torch.ones(1, device='cuda')", *change, count=1) for n in range(rows)])
+    return CallsWithExplorer(
+        [Call(n, "", 1, f"x{n} = torch.ones(1, device='cuda')", *change, count=1) for n in range(rows)]
+    )
 
 
 def test_the_static_table_keeps_hundreds_of_rows_and_counts_the_rest():

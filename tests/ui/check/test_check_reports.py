@@ -1,8 +1,10 @@
 import pytest
 
 from npu_notebook import InputError
-from npu_notebook.checking.result import CheckResult, Finding, Place, Unchecked, merged
-from npu_notebook.ui.check import reports
+from npu_notebook.checking.result import CheckResult, Finding, Unchecked, merged
+from npu_notebook.places import Place
+from npu_notebook.ui import formats
+from npu_notebook.ui.check.options import REPORTS
 from npu_notebook.ui.check.view import CheckView
 
 MARKUP = "<img src=x> [a](b) @someone"
@@ -27,13 +29,13 @@ def test_the_verdict_says_that_the_transfer_must_stay_on():
 
 
 def test_the_users_text_stays_text_in_a_page(tmp_path):
-    page = reports.save(view_of(note(1, what=MARKUP)), tmp_path / "r.html").read_text()
+    page = formats.save(view_of(note(1, what=MARKUP)), tmp_path / "r.html", REPORTS).read_text()
     assert "&lt;img src=x&gt;" in page
     assert "<img" not in page
 
 
 def test_the_users_text_stays_text_in_markdown():
-    text = reports.markdown(view_of(note(1, what=MARKUP)))
+    text = view_of(note(1, what=MARKUP)).saved("markdown")
     assert "`<img` `src=x>` `[a](b)` `@someone`" in text
     assert "`` x = `1` <b> ``" in text
 
@@ -41,9 +43,9 @@ def test_the_users_text_stays_text_in_markdown():
 @pytest.mark.parametrize("name", ["r.md", "r.html"])
 def test_a_report_lists_every_line_that_the_screen_cuts(name, tmp_path):
     assert "a.py:29" not in view_of().text()
-    assert "a.py:29" in reports.save(view_of(), tmp_path / name).read_text()
+    assert "a.py:29" in formats.save(view_of(), tmp_path / name, REPORTS).read_text()
 
 
 def test_a_report_of_no_known_format_is_refused():
     with pytest.raises(InputError, match=r"\.md"):
-        reports.format_of("r.pdf")
+        formats.format_of("r.pdf", REPORTS)

@@ -6,7 +6,7 @@ import pytest
 
 from npu_notebook.backends.choose import preview
 from npu_notebook.diagnostics.monitor import Track
-from npu_notebook.ui.devices import live_widget, presence
+from npu_notebook.ui.devices import live, presence
 from npu_notebook.ui.devices.chart import chart
 from npu_notebook.ui.devices.live import LiveView
 from tests.support.lab import write_notebook
@@ -63,7 +63,7 @@ def cards():
 def test_the_static_form_is_sent_only_as_often_as_its_changes_need(cards, monkeypatch, change, updates):
     cards.view.monitor.stop()
     sent, step = [], 0
-    monkeypatch.setattr(live_widget, "time", types.SimpleNamespace(monotonic=lambda: step / 4))
+    monkeypatch.setattr(live, "time", types.SimpleNamespace(monotonic=lambda: step / 4))
     cards.cards.value = cards.view.running_html()
     cards._save()
     monkeypatch.setattr(cards.view, "update_snapshot", lambda: sent.append(step))

@@ -1,8 +1,10 @@
+from pathlib import Path
+
 import pytest
 
-import npu_notebook
+from npu_notebook.porting.scanning import findings_in
 from npu_notebook.ui.porting.scan_view import ScanView
-from tests.porting.cases import write_files
+from tests.porting.helpers import write_files
 
 
 @pytest.fixture
@@ -13,7 +15,7 @@ def view(tmp_path, monkeypatch):
         "c.md": "",
     }
     monkeypatch.chdir(write_files(tmp_path, files))
-    return ScanView(npu_notebook.scan("."))
+    return ScanView(*findings_in([Path()], None, None, None))
 
 
 def test_one_cause_is_one_entry_with_its_places(view):

@@ -156,23 +156,23 @@ class Call {
     auto placeholder = [&](const Tensor& t) { return role_ == Role::kHoldsForAll ? 1 : placeholder_for(t); };
     for (size_t i = 0; i < tensors_.size(); i++) {
       const auto& [tensor, read, written] = tensors_[i];
-      const auto& twin = plan.twins[i];
+      const auto& meta = plan.metas[i];
       if (!written) continue;
-      if (tensor.sizes() != twin.sizes()) tensor.resize_(twin.sizes());
+      if (tensor.sizes() != meta.sizes()) tensor.resize_(meta.sizes());
       leave_unknown(tensor, read ? std::nullopt : std::optional(placeholder(tensor)));
     }
     stack_.resize(first_);
     for (IValue result : plan.results) {
-      change_tensors(result, [&](const Tensor& twin) {
-        if (!twin.defined()) return twin;
+      change_tensors(result, [&](const Tensor& meta) {
+        if (!meta.defined()) return meta;
         for (size_t i = 0; i < tensors_.size(); i++)
-          if (tensors_[i].written && twin.is_same(plan.twins[i])) return tensors_[i].tensor;
-        auto dtype = treatment.dtype ? c10::ScalarType(treatment.dtype - 1) : twin.scalar_type();
+          if (tensors_[i].written && meta.is_same(plan.metas[i])) return tensors_[i].tensor;
+        auto dtype = treatment.dtype ? c10::ScalarType(treatment.dtype - 1) : meta.scalar_type();
         auto* allocator = device.is_cpu() ? c10::GetCPUAllocator() : &device_allocator;
         DispatchKeySet key(device.is_cpu() ? DispatchKey::CPU : DispatchKey::PrivateUse1);
-        Tensor made = treatment.contiguous || !twin.is_non_overlapping_and_dense()
-                          ? at::detail::empty_generic(twin.sizes(), allocator, key, dtype, std::nullopt)
-                          : at::detail::empty_strided_generic(twin.sizes(), twin.strides(), allocator, key, dtype);
+        Tensor made = treatment.contiguous || !meta.is_non_overlapping_and_dense()
+                          ? at::detail::empty_generic(meta.sizes(), allocator, key, dtype, std::nullopt)
+                          : at::detail::empty_strided_generic(meta.sizes(), meta.strides(), allocator, key, dtype);
         leave_unknown(made, placeholder(made));
         return made;
       });

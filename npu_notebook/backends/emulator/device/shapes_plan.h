@@ -10,13 +10,13 @@
 namespace npu::shapes {
 
 struct Plan {
-  std::vector<Tensor> twins;  // on the meta device, one for each tensor among the arguments, as the operator left them
+  std::vector<Tensor> metas;  // on the meta device, one for each tensor among the arguments, as the operator left them
   c10::Stack results;
   std::exception_ptr failure;
   bool guessed = false;  // a size is only the largest that is possible
 };
 
-inline Tensor twin_of(c10::IntArrayRef sizes, c10::IntArrayRef strides, c10::ScalarType dtype) {
+inline Tensor meta_of(c10::IntArrayRef sizes, c10::IntArrayRef strides, c10::ScalarType dtype) {
   return at::detail::empty_strided_meta(sizes, strides, dtype);
 }
 
@@ -29,15 +29,15 @@ inline int64_t selected_by(const Tensor& mask, Plan& plan) {
 }
 
 // A meta kernel cannot size what a mask selects. Returns whether the plan depends on values.
-inline bool select_by_masks(const std::string& name, Arguments real, c10::Stack& twins, Plan& plan) {
-  auto indices = [](int64_t count) { return twin_of({count}, {1}, c10::kLong); };
+inline bool select_by_masks(const std::string& name, Arguments real, c10::Stack& metas, Plan& plan) {
+  auto indices = [](int64_t count) { return meta_of({count}, {1}, c10::kLong); };
   if (name == "aten::nonzero") {
     const auto& mask = real[0].toTensor();
-    plan.results = {twin_of({selected_by(mask, plan), mask.dim()}, {mask.dim(), 1}, c10::kLong)};
+    plan.results = {meta_of({selected_by(mask, plan), mask.dim()}, {mask.dim(), 1}, c10::kLong)};
   } else if (name == "aten::masked_select") {
     const auto &self = real[0].toTensor(), &mask = real[1].toTensor();
     int64_t all = c10::multiply_integers(at::infer_size(self.sizes(), mask.sizes()));
-    plan.results = {twin_of({all ? selected_by(mask, plan) * (all / mask.numel()) : 0}, {1}, self.scalar_type())};
+    plan.results = {meta_of({all ? selected_by(mask, plan) * (all / mask.numel()) : 0}, {1}, self.scalar_type())};
   } else if (name == "aten::index.Tensor") {
     c10::List<std::optional<Tensor>> numbers;
     bool has_mask = false;
@@ -52,10 +52,10 @@ inline bool select_by_masks(const std::string& name, Arguments real, c10::Stack&
           numbers.push_back(indices(count));
         has_mask = true;
       } else {
-        numbers.push_back(twins[1].toListRef()[i].toOptional<Tensor>());
+        numbers.push_back(metas[1].toListRef()[i].toOptional<Tensor>());
       }
     }
-    twins[1] = numbers;
+    metas[1] = numbers;
     return has_mask;
   }
   return !plan.results.empty();
@@ -78,8 +78,8 @@ inline std::shared_ptr<const Plan> plan_for(const c10::OperatorHandle& op, Argum
     change_tensors(value, [&](const Tensor& tensor) {
       if (!tensor.defined()) return tensor;
       bool is_number = tensor.unsafeGetTensorImpl()->is_wrapped_number();
-      return plan->twins.emplace_back(is_number ? tensor
-                                                : twin_of(tensor.sizes(), tensor.strides(), tensor.scalar_type()));
+      return plan->metas.emplace_back(is_number ? tensor
+                                                : meta_of(tensor.sizes(), tensor.strides(), tensor.scalar_type()));
     });
   }
   bool reads_values = select_by_masks(c10::toString(op.operator_name()), arguments, stack, *plan);

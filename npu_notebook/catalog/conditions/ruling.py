@@ -1,0 +1,100 @@
+"""What a limit says about one call."""
+
+from dataclasses import dataclass
+
+from npu_notebook.catalog.conditions.condition import Condition, Effect
+from npu_notebook.catalog.operators import advice
+from npu_notebook.catalog.operators.casts import instead_of_limit
+from npu_notebook.catalog.operators.limits import BASES, CANN_DTYPES, Limit
+
+EFFECTS: tuple[Effect, ...] = ("refused", "unverified", "host", "slow", "sync")
+"""Worst first."""
+
+
+@dataclass(frozen=True)
+class Ruling:
+    operator: str
+    """Such as `aten::add.Tensor`."""
+    effect: Effect
+    name: str
+    """A condition's name. For the operator table it is `dtype`, `rank` or `arguments`."""
+    what: str
+    fix: str
+    basis: tuple[str, ...]
+    """Keys of `BASES`."""
+    link: str = ""
+    dtype: str = ""
+    kernel: str = ""
+    allowed: tuple[str, ...] = ()
+    error: str = ""
+    """The chip's words."""
+    error_type: type[Exception] = RuntimeError
+    always_raises: bool = False
+    host_helps: bool = True
+
+    @property
+    def rests_on(self) -> str:
+        sources = [BASES[key] for key in self.basis]
+        return " and ".join(filter(None, (", ".join(sources[:-1]), *sources[-1:])))
+
+    @property
+    def note(self) -> str:
+        link = f" ({self.link})" if self.link else ""
+        return f"{self.what} {self.fix} This is based on {self.rests_on}{link}."
+
+
+WAITING = Ruling("synchronize", "sync", "synchronize", "The host waits.", advice.EXPLICIT_SYNC, ("wheel",))
+"""Waiting for a stream, an event or a device."""
+
+
+def from_condition(condition: Condition, operator: str, dtype: str) -> Ruling:
+    """In a condition's error, `{operator}`, `{dtype}` and `{DTYPE}` (CANN's name for it) are filled in."""
+    error = condition.error or condition.what
+    for field, value in {"operator": operator, "dtype": dtype, "DTYPE": CANN_DTYPES.get(dtype, dtype)}.items():
+        error = error.replace(f"{{{field}}}", value)
+    return Ruling(
+        operator,
+        condition.effect,
+        condition.name,
+        condition.what,
+        condition.fix,
+        condition.basis,
+        condition.link,
+        dtype,
+        error=error,
+        error_type=condition.error_type,
+        always_raises=condition.always_raises,
+        host_helps=condition.host_helps and operator.startswith("aten::"),
+    )
+
+
+def from_limit(limit: Limit, dtype: str, family: str = "A2") -> Ruling:
+    short = limit.overload.partition(".")[0]
+    if limit.max_rank is not None:
+        name, subject, fix = "rank", f"more than {limit.max_rank} dimensions", advice.FEWER_DIMENSIONS
+    elif limit.dtypes:
+        name, subject, fix = "dtype", dtype, instead_of_limit(limit, dtype, family)
+    else:
+        name, subject, fix = "arguments", "these arguments", advice.INSTEAD.get(short, "Use another operator.")
+    if limit.verdict == "host":
+        what, fix = f"torch_npu computes {short} with {subject} on the CPU.", advice.INSTEAD.get(short, advice.FALLBACK)
+    elif limit.verdict == "sync":
+        what, fix = f"torch_npu's {short} reads a value back, so the host waits.", "Keep it out of the inner loop."
+    elif limit.verdict == "ai_cpu":
+        what = f"With {subject}, {short} runs on the chip's AI CPU, which is much slower than its AI Cores."
+    elif limit.verdict == "unverified":
+        what = f"The chip may refuse {short} with {subject}. This is unverified."
+    else:
+        what = f"The chip refuses {short} with {subject}."
+    return Ruling(
+        f"aten::{limit.overload}",
+        "slow" if limit.verdict == "ai_cpu" else limit.verdict,
+        name,
+        what,
+        fix,
+        limit.basis,
+        dtype=dtype,
+        kernel=limit.kernel,
+        allowed=limit.allowed,
+        error=limit.error(dtype) if limit.verdict == "refused" else "",
+    )

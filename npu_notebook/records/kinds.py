@@ -1,0 +1,53 @@
+"""The records about a process itself. A feature's result, such as a `Profile`, is a record too."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from npu_notebook.places import NOWHERE, Site
+
+
+@dataclass(frozen=True)
+class Started:
+    """The backend is on in a process."""
+
+    pid: int
+    backend: str
+    emulated: bool
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ProcessState:
+    """If the process is killed, its last one does not say that it has ended."""
+
+    pid: int
+    ended: bool = False
+    raised: bool = False
+    steps: int = 0
+    """The most that one optimizer took on the NPU."""
+    cpu_steps: int = 0
+    cpu_site: Site = NOWHERE
+    stopped: bool = False
+    """Whether `--steps` ended it."""
+
+
+@dataclass(frozen=True)
+class Incident:
+    """Something that the program's exit status hides."""
+
+    kind: Literal["raised", "gave up", "crashed", "signalled", "exited"]
+    site: Site = NOWHERE
+    text: str = ""
+    pid: int = 0
+
+
+@dataclass(frozen=True)
+class FailedCell:
+    site: Site
+    error: str
+    traceback: str
+
+
+@dataclass(frozen=True)
+class NotUploaded:
+    repository: str

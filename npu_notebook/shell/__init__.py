@@ -1,0 +1,1 @@
+"""Reads shell text, for the transfer and the porter alike."""

@@ -1,1 +1,0 @@
-"""The files of `run --profile` and `run --compare`."""
