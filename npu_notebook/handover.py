@@ -22,6 +22,8 @@ COPY_VARIABLE = "NPU_NOTEBOOK_COPY"
 """Where the view is a copy: the folder under which it has the user's files."""
 REAL_VARIABLE = "NPU_NOTEBOOK_REAL"
 """The folders that a trial run really writes to."""
+WRITABLE_VARIABLE = "NPU_NOTEBOOK_WRITABLE"
+"""Those of them that the user named."""
 _VERSION = 2
 
 

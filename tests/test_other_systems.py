@@ -5,7 +5,7 @@ import pytest
 from tests.support.processes import python
 
 WINDOWS = """
-import asyncio, os, signal, subprocess, sys, sysconfig, uuid
+import asyncio, concurrent.futures.process, multiprocessing.connection, os, signal, subprocess, sys, sysconfig, uuid
 import IPython, IPython.core.interactiveshell, pandas, platformdirs, psutil, rich.cells
 for name in ("fcntl", "resource", "pwd", "grp", "termios"):
     sys.modules[name] = None

@@ -11,7 +11,7 @@ from npu_notebook.calllog.log import Step
 from npu_notebook.catalog.packages import NATIVE
 from npu_notebook.handover import real_path
 from npu_notebook.places import Place, Site
-from npu_notebook.redaction import redacted_start
+from npu_notebook.redaction import redact, redacted_start
 from npu_notebook.state import state
 
 CONTEXT_LINES = 3
@@ -90,7 +90,9 @@ def locate_in_context(frame: FrameType) -> tuple[Site, tuple[tuple[int, str], ..
     """The frame's place, and the numbered lines around it."""
     cell, file, line, lines = _find(frame)
     numbers = range(max(1, line - CONTEXT_LINES), min(len(lines), line + CONTEXT_LINES) + 1)
-    context = tuple((number, shown(lines[number - 1].rstrip())) for number in numbers)
+    # Together, since a secret's name may stand on the line above it.
+    masked = redact("\n".join(lines[number - 1].rstrip()[: 5 * MAX_SOURCE_LENGTH] for number in numbers)).split("\n")
+    context = tuple((number, text[:MAX_SOURCE_LENGTH]) for number, text in zip(numbers, masked, strict=False))
     return Site(Place(cell, real_path(file), line), dict(context).get(line, "").strip()), context
 
 

@@ -15,27 +15,31 @@ _CACHE_VARIABLES = (
     *("PIP_CACHE_DIR", "UV_CACHE_DIR", "PYTHONPYCACHEPREFIX"),
     *("ASCEND_PROCESS_LOG_PATH", "ASCEND_WORK_PATH", "ASCEND_CACHE_PATH"),
 )
-_CACHES = ("~/.triton", "~/nltk_data", "~/scikit_learn_data", "~/atc_data", "~/ascend", "/var/log/npu")
-"""The last three are CANN's."""
+_CACHES = ("~/.triton", "~/nltk_data", "~/scikit_learn_data", "~/atc_data", "/var/log/npu")
+_CANNS_LOGS = "~/ascend/log"
+_TOOLS_OWN = ("hub", "xet", "huggingface", "torch", "modelscope", "pip", "uv")
 
 
-def caches(project: str) -> list[str]:
+def caches(*work: str) -> list[str]:
     """The real paths of the folders for downloads, compiled kernels and CANN's logs.
 
-    A variable may also name the folder that holds the user's work, as `TORCH_HOME=.` does. That is not a cache.
+    A cache may hold the user's `work`, or lie inside it, as with `TORCH_HOME=.`. Then only its tools' folders count.
     """
     named = [os.environ[name] for name in _CACHE_VARIABLES if os.environ.get(name)]
-    needed = ["~/.cache", *named, *(["~/ascend"] if os.environ.get("ASCEND_HOME_PATH") else [])]
-    work = (Path(project), Path(os.path.realpath(os.path.expanduser("~"))))
-    found = []
-    for name in (*needed, *_CACHES):
-        folder = os.path.realpath(os.path.expanduser(name))
-        if name.startswith("~") or not any(each.is_relative_to(folder) for each in work):
+    needed = ["~/.cache", *named, *([_CANNS_LOGS] if os.environ.get("ASCEND_HOME_PATH") else [])]
+    home, found = Path.home().resolve(), []
+    projects = [Path(each) for each in work if not home.is_relative_to(each)]
+    for name in (*needed, _CANNS_LOGS, *_CACHES):
+        folder = Path(name).expanduser().resolve()
+        if any(each.is_relative_to(folder) for each in (home, *projects)) or any(map(folder.is_relative_to, projects)):
+            own = (folder / tool for tool in _TOOLS_OWN if folder != home and folder not in projects)
+            found += [each for each in own if not any(project.is_relative_to(each) for project in projects)]
+        else:
+            found.append(folder)
             with contextlib.suppress(OSError):
                 if name in needed:
-                    os.makedirs(folder, exist_ok=True)
-            found += [folder] if os.path.isdir(folder) else []
-    return found
+                    folder.mkdir(parents=True, exist_ok=True)
+    return [str(folder) for folder in found if os.path.isdir(folder)]
 
 
 LOCAL_MLFLOW = "<a folder among the temporary files>"

@@ -110,7 +110,12 @@ class CheckResult:
             replace(each, source=redact(each.source), what=redact(each.what), fix=redact(each.fix))
             for each in self.findings
         )
-        return replace(self, program=redact(self.program), findings=findings)
+        unchecked = tuple(
+            replace(each, what=redact(each.what), places=tuple(at._replace(file=redact(at.file)) for at in each.places))
+            for each in self.unchecked
+        )
+        names: dict[str, Any] = {name: tuple(map(redact, getattr(self, name))) for name in ("changed", "uploads")}
+        return replace(self, program=redact(self.program), findings=findings, unchecked=unchecked, **names)
 
     @classmethod
     def from_json(cls, text: str | bytes, name: object = "This") -> CheckResult:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -26,6 +27,7 @@ from npu_notebook.settings import Settings
 
 _RECORDS = (Started, Call, Profile, MemoryResult, ProcessState, FailedCell, Incident, NotUploaded)
 _POLL_SECONDS, _SECONDS_TO_STOP = 0.05, 10
+_NO_SPACE = re.compile(r"(?m)^(?!.*(?:</torch_|shm)).*No space left on device")  # shared memory is another disk
 _NO_BACKEND = "npu_notebook could not start in this process: "
 
 
@@ -119,7 +121,9 @@ def run_once(
             status = _wait(keeper, tail, bounds.timeout, on_poll)
             tail.read(last=True)
             outcome, text = trial.outcome(), trial.with_real_paths(tail.text)
-        if outcome.disk_full and protection.mechanism != "in place":
+        if (
+            outcome.disk_full or (status != 0 and _NO_SPACE.search(text[-2000:]))
+        ) and protection.mechanism != "in place":
             raise disk_is_full()
         _check_backend(inbox.read(Started), text)
         Receiver(inbox, log := CallLog())()

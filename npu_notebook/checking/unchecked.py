@@ -11,6 +11,10 @@ from npu_notebook.places import Place
 from npu_notebook.porting.findings import UNREADABLE, ScanFinding
 
 _LOST = "A process could not write its records, so findings may be missing. Check that TMPDIR has free space."
+_UNLISTED = (
+    "The project has too many files for a copy, so these folders were links, which the program may not have searched. "
+    "Keep the data outside the project, and link to it."
+)
 _THREADS = "Only the main thread of each process is profiled. On other threads, only refused operators are detected."
 _CHILDREN = "If the program starts other processes, only their failures in your own Python code are seen."
 
@@ -18,6 +22,8 @@ _CHILDREN = "If the program starts other processes, only their failures in your 
 def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_only: bool) -> Iterator[Unchecked]:
     if not run.is_whole:
         yield Unchecked("records", _LOST, needed=True)
+    if run.outcome.unlisted:
+        yield Unchecked("folders", _UNLISTED, tuple(Place(file=each) for each in run.outcome.unlisted), needed=True)
     if run.stopped:
         yield Unchecked(
             "the rest", f"The program was stopped after step {run.steps:,}. The code after that did not run."

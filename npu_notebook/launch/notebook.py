@@ -1,5 +1,6 @@
 """Runs cells in order and prints their results: `python -m npu_notebook.launch.notebook CELLS.json NOTEBOOK [args]`."""
 
+import contextlib
 import json
 import os
 import sys
@@ -7,18 +8,21 @@ import traceback
 from pathlib import Path
 
 from npu_notebook.calllog.sites import is_user_file, locate, shown
+from npu_notebook.folders import HeldFolder
 from npu_notebook.places import Place, Site
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import FailedCell, Incident
 from npu_notebook.redaction import redact
 
 
-def main(cells: list[str]) -> int:
+def main(cells: list[str], profile_folder: str) -> int:
     from IPython.core.interactiveshell import InteractiveShell
     from traitlets.config import Config
 
     config = Config({"HistoryManager": {"enabled": False}})
-    shell = InteractiveShell.instance(config=config, colors="neutral" if sys.stdout.isatty() else "nocolor")
+    shell = InteractiveShell.instance(
+        config=config, ipython_dir=profile_folder, colors="neutral" if sys.stdout.isatty() else "nocolor"
+    )
     shell.enable_gui = lambda gui=None: None  # type: ignore[method-assign]  # for %matplotlib: there is no window
     import torch  # noqa: F401  which switches the transfer on, before a first cell of `!nvidia-smi`
 
@@ -50,5 +54,7 @@ if __name__ == "__main__":
     os.environ.setdefault("MPLBACKEND", "agg")
     sources = json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))
     del sys.argv[:2]
-    sys.path[0] = os.path.dirname(os.path.realpath(sys.argv[0]))
-    sys.exit(main(sources))
+    sys.path[:1] = [os.path.dirname(os.path.realpath(sys.argv[0])), ""]  # as in a kernel, `%cd` changes the second
+    with contextlib.closing(HeldFolder("ipython")) as folder:  # the user's own holds their history
+        status = main(sources, str(folder.path))
+    sys.exit(status)

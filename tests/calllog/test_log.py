@@ -12,7 +12,7 @@ from tests.support.notebook import Notebook
 pytestmark = [pytest.mark.transfer, pytest.mark.both_backends]
 
 
-@pytest.mark.parametrize(("top", "line"), [("", 2), ("\n\n", 4), ("%%time\n", 3), ("%%npu_trace\n", 2)])
+@pytest.mark.parametrize(("top", "line"), [("", 2), ("\n\n", 4), ("%%time\n", 3), ("%%npu_trace\n", 3)])
 def test_a_row_names_the_cell_line_and_change(top, line):
     notebook = Notebook("%load_ext npu_notebook\nimport torch")
     notebook.run(f"{top}for _ in range(3):\n    model = torch.nn.Linear(1, 1).to('cuda:0')")

@@ -71,7 +71,7 @@ def test_the_magic_annotates_the_cell_and_advises_fused_operators():
     notebook = Notebook("%load_ext npu_notebook\nimport torch\nx = torch.ones(2, 4).cuda()")
     view = notebook.run("%%npu_profile\ny = x * x.pow(2).mean(-1, keepdim=True).rsqrt()\ny.sum().item() < 1e9")
     assert "True" in notebook.shown and view.advice["op"].tolist()[1:] == ["torch_npu.npu_rms_norm"]
-    assert "2 │ y.sum().item() < 1e9\n     │   ↳ 1 sync" in view.text() and "&lt;" in view.html()
+    assert "3 │ y.sum().item() < 1e9\n     │   ↳ 1 sync" in view.text() and "&lt;" in view.html()
     assert isinstance(notebook.attempt("%%npu_profile\nx.cpu()\n1 / 0").error_in_exec, ZeroDivisionError)
     assert "1 sync" in notebook.shown
 

@@ -99,11 +99,11 @@ def test_ddp_and_fsdp2_give_the_gradients_of_one_process_on_the_joined_batch():
         torch.testing.assert_close(total, notebook.namespace["data"].sum().cpu() * 2)
     assert "[rank 1] hello from 1" in notebook.shown
     calls = npu_notebook.calls().query("after == 'hccl'")
-    assert sorted(calls[["cell", "line", "rank"]].to_numpy().tolist()) == [[3, 1, 0], [3, 1, 1]]
+    assert sorted(calls[["cell", "line", "rank"]].to_numpy().tolist()) == [[3, 2, 0], [3, 2, 1]]
 
 
 @pytest.mark.parametrize(
-    ("fault", "said"), [("1 / 0", "Cell In[2], line 4"), ("os.kill(os.getpid(), 9)", "killed by SIGKILL")]
+    ("fault", "said"), [("1 / 0", "Cell In[2], line 5"), ("os.kill(os.getpid(), 9)", "killed by SIGKILL")]
 )
 def test_a_rank_that_fails_mid_collective_is_named_first(fault, said):
     notebook = Notebook(START)

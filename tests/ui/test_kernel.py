@@ -28,6 +28,6 @@ def test_a_kernel_gives_each_call_its_cell_and_shows_the_widgets(tmp_path):
     NotebookClient(notebook, km=manager, timeout=280, resources={"metadata": {"path": tmp_path}}).execute(
         cleanup_kc=True
     )
-    assert notebook.cells[4].outputs[0].text == "[[1, 4], [3, 2], [4, 1]]\n"
+    assert notebook.cells[4].outputs[0].text == "[[1, 4], [3, 2], [4, 2]]\n"
     for cell in notebook.cells[5:]:
         assert {"text/html", WIDGET_MIME} <= {kind for output in cell.outputs for kind in output.get("data", ())}

@@ -9,7 +9,6 @@ import errno
 import os
 import re
 import shutil
-import stat
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -17,27 +16,32 @@ from pathlib import Path
 from npu_notebook.launch.protection import linux
 from npu_notebook.launch.protection.plan import Plan, is_below
 from npu_notebook.launch.protection.view import MAX_COPIED_AT_ONCE, Refusal, View, copy_for_a_write, entries_of
-from npu_notebook.launch.protection.writes import Answer, Write
+from npu_notebook.launch.protection.writes import Answer, Write, swap
 
-MAX_ENTRIES, MAX_BYTES = 100_000, 256 << 20
+MAX_ENTRIES, MAX_BYTES = 200_000, 256 << 20
 """Past these, the rest of the project is left to stand-ins."""
+_MAX_NEIGHBOURS = 5000
+"""Small folders beside the project are made too, since a program cannot treat a link as a folder in every way."""
 _STAND_IN = "/."
 """The start of a stand-in's target. It still marks a link that the program has moved or copied."""
 _CODE = (".py", ".sh", ".ipynb")
 """Code finds its neighbours by its own real path, so it is never a stand-in."""
+_DATABASES = (".db", ".sqlite", ".sqlite3")
+"""SQLite opens a file by its real path."""
 _TOOLS_FOLDERS = {".git", ".hg", ".svn", "node_modules"}
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 _SEPARATORS = r"=:,;\s\"'"
 _OURS = str(Path(__file__).parents[2])
 _MAX_TEMPORARY_NAME = 70
 """multiprocessing puts sockets there, and the whole name of a socket has at most 107 bytes."""
-_SWAP = {"x86_64": 316, "aarch64": 276}
 
 
 class Copy(View):
     def __init__(self, plan: Plan) -> None:
         super().__init__(plan)
         self._folders: list[str] = []
+        self._above_links: set[str] = set()
+        """The program reaches these only through the project's links, so it never lists them."""
         self._bytes_left = MAX_BYTES
         self._temporary = os.path.realpath(tempfile.gettempdir())
 
@@ -49,15 +53,34 @@ class Copy(View):
             return
         self._fill(self.top, "/")
         self._open_up(os.path.dirname(plan.project))
-        waiting, count = [] if plan.is_real(plan.project) else [plan.project], 0
-        for folder in waiting:  # the nearest first, since data lies deeper than code
-            entries = entries_of(folder)
-            if folder == plan.project or count + len(entries) <= MAX_ENTRIES:
-                count += len(entries)
-                self._replace_stand_in(self.top + folder, folder, entries, copying=True)
-                waiting += [entry.path for entry in entries if self._is_worth_copying(entry)]
-        for folder in (plan.working_folder, self._temporary):
+        if not plan.is_real(plan.project):
+            self.unlisted = self._copy_tree(self.top + plan.project, plan.project)
+        for folder in (plan.working_folder, self._temporary, *sorted(self._above_links)):
             self._open_up(folder)
+        entries_left = _MAX_NEIGHBOURS
+        for entry in entries_of(os.path.dirname(plan.project)):
+            if (
+                entries_left > 0
+                and not entry.name.startswith(".")
+                and self._is_worth_copying(entry, self.top + entry.path)
+            ):
+                entries_left -= _size_of_tree(entry.path, entries_left) + 1
+                if entries_left >= 0:
+                    self._copy_tree(self.top + entry.path, entry.path, copying=False)
+
+    def _copy_tree(self, link: str, real: str, copying: bool = True) -> list[str]:
+        """Folders for folders, because `os.walk` follows no link. Returns those that were one too many."""
+        waiting, count, too_many = [(link, real)], 0, []
+        for link, folder in waiting:  # the nearest first, since data lies deeper than code
+            entries = entries_of(folder)
+            if count and count + len(entries) > MAX_ENTRIES:
+                too_many.append(folder)
+                continue
+            count += len(entries)
+            self._replace_stand_in(link, folder, entries, copying)
+            inside = ((os.path.join(link, entry.name), entry) for entry in entries)
+            waiting += [(seen, entry.path) for seen, entry in inside if self._is_worth_copying(entry, seen)]
+        return too_many
 
     def enter(self) -> None:
         os.chdir(self.top + self.plan.working_folder)
@@ -99,19 +122,17 @@ class Copy(View):
             return text
         return self.top + path + ("/" if text.endswith("/") else "")
 
-    def _is_worth_copying(self, entry: os.DirEntry[str]) -> bool:
+    def _is_worth_copying(self, entry: os.DirEntry[str], seen: str) -> bool:
         if not entry.is_dir(follow_symlinks=False) or not os.access(entry, os.R_OK | os.X_OK):
             return False
-        is_elsewhere = self.plan.is_real(entry.path) or not os.path.islink(self.top + entry.path)
+        is_elsewhere = self.plan.is_real(entry.path) or not os.path.islink(seen)
         return not (is_elsewhere or entry.name in _TOOLS_FOLDERS or _is_an_environment(entry.path))
 
     def _open_up(self, real: str) -> None:
         """Give the copy this folder, and those above it."""
         for folder in map(str, (*reversed(Path(real).parents), Path(real))):
             if os.path.islink(self.top + folder):
-                if self.plan.is_real(folder) and not is_below(self.plan.project, folder):
-                    return
-                if folder == self.plan.project and self.plan.is_real(folder):
+                if self.plan.is_real(folder) and not is_below(os.path.dirname(self.plan.project), folder):
                     return
                 self._replace_stand_in(self.top + folder, folder, entries_of(folder))
             elif not os.path.lexists(self.top + folder):  # in a folder that may be entered, but not listed
@@ -121,7 +142,7 @@ class Copy(View):
         draft = os.path.join(self.plan.folder, "draft")
         self._fill(draft, real, entries, copying)
         if self._started:  # in one step, since the program's other processes may be reading there
-            linux.call("syscall", _SWAP[os.uname().machine], -100, draft, -100, link, 2)
+            swap(draft, link)
             os.remove(draft)
         else:
             Path(link).unlink(missing_ok=True)
@@ -139,6 +160,8 @@ class Copy(View):
             with contextlib.suppress(FileNotFoundError):  # another program has just removed it
                 if entry.is_symlink():
                     leads_to = os.readlink(entry.path)
+                    if is_below(real, self.plan.project) and os.path.isdir(entry.path):
+                        self._above_links.add(os.path.dirname(os.path.realpath(entry.path)))
                     os.symlink(self.top + leads_to if os.path.isabs(leads_to) else leads_to, copied)
                 elif copying and self._takes_a_copy(entry):
                     shutil.copy2(entry.path, copied)
@@ -149,18 +172,16 @@ class Copy(View):
         if not entry.is_file() or not os.access(entry, os.R_OK):
             return False
         size = entry.stat().st_size
-        if size > min(MAX_COPIED_AT_ONCE, self._bytes_left):
+        if size > self._bytes_left or (size > MAX_COPIED_AT_ONCE and not entry.name.endswith(_DATABASES)):
             return entry.name.endswith(_CODE)
         self._bytes_left -= size
         return True
 
-    def _replace(self, path: str, source: str) -> None:
+    def _place_for(self, path: str) -> str:
         seen = self.resolved(self.top + path, Write("create", [path], follows=False))
         if not is_below(seen, self.top):
             raise OSError(errno.EACCES, f"{path} is not in the copy")
-        os.makedirs(os.path.dirname(seen), exist_ok=True)
-        Path(seen).unlink(missing_ok=True)
-        shutil.copy(source, seen)
+        return seen
 
     def _target_of(self, link: str, write: Write, is_last: bool) -> str | None:
         target = os.readlink(link)
@@ -168,14 +189,13 @@ class Copy(View):
         if not (is_below(link, self.top) and target.startswith(f"{_STAND_IN}/")) or self.plan.is_real(real):
             return target
         if os.path.isdir(real):
-            entries = [] if "/__pycache__" in write.paths[0] else entries_of(real)
-            if "/__pycache__" in write.paths[0] or len(entries) > MAX_ENTRIES:
+            if "/__pycache__" in write.paths[0] or _size_of_tree(real, MAX_ENTRIES) > MAX_ENTRIES:
                 return target
-            self._replace_stand_in(link, real, entries)
-        elif is_last and write.kind != "details" and stat.S_ISREG(os.stat(real).st_mode):
-            copy_for_a_write(real, link, write)
-        elif not is_last or write.kind != "details":
+            self._copy_tree(link, real)
+        elif not (is_last and os.path.isfile(real)):
             return target
+        elif write.kind != "details" or os.path.getsize(real) <= MAX_COPIED_AT_ONCE:
+            copy_for_a_write(real, link, write)
         return None
 
     def _is_real(self, path: str) -> bool:
@@ -192,6 +212,15 @@ class Copy(View):
 
     def _folders_written_to(self) -> Iterable[str]:
         return (folder for folder in dict.fromkeys(self._folders) if os.path.isdir(self.top + folder))
+
+
+def _size_of_tree(folder: str, limit: int) -> int:
+    """In entries. It stops counting past the limit."""
+    count = 0
+    for _, folders, files in os.walk(folder):
+        if (count := count + len(folders) + len(files)) > limit:
+            break
+    return count
 
 
 def _is_an_environment(folder: str) -> bool:

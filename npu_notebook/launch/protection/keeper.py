@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from npu_notebook.launch.protection import linux, writes
 from npu_notebook.launch.protection.copy import Copy
 from npu_notebook.launch.protection.overlay import Overlay
-from npu_notebook.launch.protection.plan import END, Outcome, Plan, receive, send
+from npu_notebook.launch.protection.plan import END, MAX_LISTED, Outcome, Plan, receive, send
 from npu_notebook.launch.protection.view import View
 from npu_notebook.launch.supervise import FORWARDED, die_by, die_with_parent
 
@@ -45,7 +45,17 @@ def main(channel: int) -> None:
     status = _wait(program, plan)
     outlived = [program.pid, *_end_descendants()]
     if view:
-        send(channel, Outcome("", view.changed(), list(view.refused), outlived, _is_full(view.top + plan.project)))
+        send(
+            channel,
+            Outcome(
+                "",
+                view.changed(),
+                list(view.refused),
+                outlived,
+                _is_full(view.top + plan.project),
+                view.unlisted[:MAX_LISTED],
+            ),
+        )
     else:
         send(channel, Outcome(outlived=outlived))
     if status < 0:

@@ -192,12 +192,6 @@ class Overlay(View):
         layer = self._layers.get(folder)
         return layer and os.path.join(layer, os.path.relpath(path, folder))
 
-    def _replace(self, path: str, source: str) -> None:
-        seen = self.top + path
-        os.makedirs(os.path.dirname(seen), exist_ok=True)
-        Path(seen).unlink(missing_ok=True)
-        shutil.copy(source, seen)
-
     def _divert(self, path: str, write: Write) -> Answer:
         seen, upper = self.top + path, self._upper(path)
         if upper is None or not self._can_write_in(os.path.dirname(seen)):

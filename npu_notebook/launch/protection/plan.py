@@ -54,6 +54,8 @@ class Outcome:
     outlived: list[int] = field(default_factory=list)
     """The program's process, and those that still ran when it had ended."""
     disk_full: bool = False
+    unlisted: list[str] = field(default_factory=list)
+    """Folders that were too many for the copy, and are links there."""
 
 
 def send(channel: int, message: Plan | Outcome) -> None:

@@ -17,7 +17,7 @@ from npu_notebook.cache import cache_folder
 from npu_notebook.catalog import trials
 from npu_notebook.errors import BackendError, InputError
 from npu_notebook.folders import SHORT_FOLDER, HeldFolder, clear_abandoned
-from npu_notebook.handover import COPY_VARIABLE, REAL_VARIABLE, TRIAL_VARIABLE
+from npu_notebook.handover import COPY_VARIABLE, REAL_VARIABLE, TRIAL_VARIABLE, WRITABLE_VARIABLE
 from npu_notebook.launch.protection.plan import END, Mechanism, Outcome, Plan, is_below, receive, send
 from npu_notebook.launch.supervise import die_with_parent
 from npu_notebook.platforms import require_linux
@@ -90,7 +90,7 @@ def about_refused(paths: Sequence[str]) -> str:
     options = " ".join(f"--writable {shlex.quote(folder)}" for folder in tops[:_NAMED])
     return (
         f"The program tried to change {paths[0]}. This machine cannot send that write to a copy, so it was refused. "
-        f"Give the program a path inside the project, or add `{options}` to let it really write there."
+        f"Make it use a relative path, or add `{options}`, which lets it change your real files there."
     )
 
 
@@ -142,7 +142,7 @@ class Trial(contextlib.ExitStack):
                 links=str(links),
                 project=str(protection.project),
                 working_folder=str(working_folder),
-                zones=_zones(protection, replaced) | {os.path.realpath(each): True for each in ours},
+                zones=_zones(protection, working_folder, replaced) | {os.path.realpath(each): True for each in ours},
                 command=list(command),
                 parent=os.getpid(),
                 own_session=own_session,
@@ -150,6 +150,7 @@ class Trial(contextlib.ExitStack):
             )
             send(self.channel, self._plan)
             self.push(made.pop_all())
+        self._writable = protection.writable
         self._copy = self._plan.top if protection.mechanism in ("copy", "open copy") else ""
 
     @property
@@ -162,7 +163,12 @@ class Trial(contextlib.ExitStack):
     @property
     def variables(self) -> dict[str, str]:
         real = [folder for folder, is_real in self._plan.zones.items() if is_real]
-        return {TRIAL_VARIABLE: self._plan.mechanism, COPY_VARIABLE: self._copy, REAL_VARIABLE: os.pathsep.join(real)}
+        return {
+            TRIAL_VARIABLE: self._plan.mechanism,
+            COPY_VARIABLE: self._copy,
+            REAL_VARIABLE: os.pathsep.join(real),
+            WRITABLE_VARIABLE: os.pathsep.join(self._writable),
+        }
 
     def start(self, environment: Mapping[str, str], **streams: int) -> "subprocess.Popen[bytes]":
         keeper = subprocess.Popen(  # type: ignore[call-overload]
@@ -198,9 +204,9 @@ def _kept(draft: Path, path: Path, data: bytes) -> str:
     return str(draft)
 
 
-def _zones(protection: Protection, replaced: Mapping[Path, bytes] | None) -> dict[str, bool]:
+def _zones(protection: Protection, working_folder: Path, replaced: Mapping[Path, bytes] | None) -> dict[str, bool]:
     project = str(protection.project)
-    real = [*trials.SYSTEM_FOLDERS, *trials.caches(project), *protection.writable]
+    real = [*trials.SYSTEM_FOLDERS, *trials.caches(project, str(working_folder)), *protection.writable]
     with contextlib.suppress(OSError):
         real.append(os.path.realpath(cache_folder()))
     # A ported file must never be the real one.

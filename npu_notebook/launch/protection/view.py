@@ -8,6 +8,7 @@ import shutil
 import stat
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from npu_notebook.launch.protection.plan import MAX_LISTED, Plan, is_below
 from npu_notebook.launch.protection.writes import Answer, Write
@@ -25,6 +26,7 @@ class View:
         self.plan = plan
         self.top = plan.top
         self.refused: dict[str, None] = {}
+        self.unlisted: list[str] = []
         self._started = 0
 
     def build(self) -> None:
@@ -59,12 +61,15 @@ class View:
     def start(self) -> None:
         """Put the replaced files in. What changes after this is the program's doing."""
         for path, source in self.plan.replaced.items():
-            self._replace(path, source)
+            seen = Path(self._place_for(path))
+            seen.parent.mkdir(parents=True, exist_ok=True)
+            seen.unlink(missing_ok=True)
+            shutil.copy(source, seen)
         with open(os.path.join(self.plan.folder, "started"), "wb") as mark:
             self._started = os.fstat(mark.fileno()).st_ctime_ns  # by the file system's own clock
 
-    def _replace(self, path: str, source: str) -> None:
-        raise NotImplementedError
+    def _place_for(self, path: str) -> str:
+        return self.top + path
 
     def answer_to(self, write: Write) -> Answer:
         try:
@@ -73,7 +78,8 @@ class View:
             paths = [self.resolved(path, write) for path in write.paths]
             answers = [self._divert(path, write) for path in paths if not self._is_left_to_the_system(path, write)]
             if write.kind in ("rename", "move") and answers and not any(is_below(path, "/proc") for path in paths):
-                return _rename(*map(self.as_keeper_sees, paths))
+                source, target = map(self.as_keeper_sees, paths)
+                return _rename(source, target, keeps_source=self._is_real(paths[0]))
             return answers[0] if answers else None
         except Refusal as refusal:
             if "/__pycache__" not in refusal.path and len(self.refused) < MAX_LISTED:  # Python needs none of these
@@ -163,21 +169,33 @@ def copy_for_a_write(real: str, target: str, write: Write) -> None:
         os.close(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC))
     else:
         refuse_if_too_large(real)
-        if subprocess.run(["cp", "--", real, draft], stderr=subprocess.DEVNULL).returncode:  # which keeps holes
+        subprocess.run(["cp", "--", real, draft], stderr=subprocess.DEVNULL)  # which keeps holes
+        if os.path.getsize(draft) != os.path.getsize(real):  # its status may have gone to the keeper's other thread
             raise OSError(errno.ENOSPC, "it could not be copied")
     shutil.copystat(real, draft)
     os.replace(draft, target)
 
 
-def _rename(source: str, target: str) -> Answer:
-    """An overlay cannot rename every folder, and neither can Landlock before Linux 5.19. The keeper then moves it."""
+def _rename(source: str, target: str, keeps_source: bool) -> Answer:
+    """An overlay cannot rename every folder, and neither can Landlock before Linux 5.19. The keeper then moves it.
+
+    A real file that moves into the view would be thrown away with it, so that one is copied.
+    """
     try:
-        os.rename(source, target)
+        if not keeps_source:
+            os.rename(source, target)
+            return 0
     except OSError as error:
         if error.errno not in (errno.EXDEV, errno.EOVERFLOW):
             raise
-        refuse_if_too_large(source)
-        if os.path.lexists(target):
-            (os.rmdir if os.path.isdir(source) else os.remove)(target)
+    is_folder = stat.S_ISDIR(os.lstat(source).st_mode)
+    refuse_if_too_large(source)
+    if os.path.lexists(target):
+        (os.rmdir if is_folder else os.remove)(target)
+    if not keeps_source:
         shutil.move(source, target)
+    elif is_folder:
+        shutil.copytree(source, target, symlinks=True)
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)
     return 0

@@ -11,6 +11,7 @@ import fcntl
 import os
 import select
 import struct
+import traceback
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -131,9 +132,10 @@ def serve(listener: int, answer_to: Callable[[Write], Answer], as_program_sees: 
             try:
                 if write := _read(calls[number], thread, values, as_program_sees):
                     answer = answer_to(write)
-            finally:
-                reply = (0, _CONTINUE) if answer is None else (-answer, 0)
-                fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, 0, *reply))
+            except Exception:  # with no answer, the program would hang. The files are safe without one
+                traceback.print_exc()
+            reply = (0, _CONTINUE) if answer is None else (-answer, 0)
+            fcntl.ioctl(listener, _SEND, struct.pack("QqiI", ticket, 0, *reply))
 
 
 def _read(call: _Call, thread: int, values: list[int], as_program_sees: Callable[[str], str]) -> Write | None:
@@ -173,3 +175,9 @@ def _text_at(thread: int, address: int) -> str:
         return os.fsdecode(os.pread(memory, _MAX_PATH, address).partition(b"\0")[0])
     finally:
         os.close(memory)
+
+
+def swap(first: str, second: str) -> None:
+    """Exchange two entries in one step."""
+    number = next(number for number, call in _numbered().items() if call is _CALLS["renameat2"])
+    linux.call("syscall", number, _WORKING_FOLDER, first, _WORKING_FOLDER, second, 2)

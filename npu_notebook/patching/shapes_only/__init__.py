@@ -10,7 +10,7 @@ from npu_notebook.journal import Journal
 from npu_notebook.state import is_shapes_only
 
 _ON = (
-    "Shapes only: large tensors have no values, so losses and other results mean nothing, and no weights are saved. "
+    "Shapes only: large tensors have no values, so losses and other results mean nothing, and no weights are kept. "
     "Memory and the chip's limits are checked at the true size."
 )
 _LEFT_OVER = (

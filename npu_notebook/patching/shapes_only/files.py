@@ -9,20 +9,19 @@ import contextlib
 import errno
 import functools
 import os
+import re
 import shutil
 import stat
 import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from npu_notebook.catalog import trials
 from npu_notebook.catalog.shapes_only import WRITERS_IN_C
-from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
-from npu_notebook.patching.shapes_only.wrapping import Function, guard, log, name_of
+from npu_notebook.patching.shapes_only.wrapping import Function, guard, guard_when_imported, log, name_of
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC
 _EVENTS: dict[str, list[tuple[int, int | None]]] = {
@@ -81,10 +80,11 @@ def protect(journal: Journal) -> None:
     guard(journal, shutil, "rmtree", _skip_if_kept)
     for name in ("remove", "unlink", "rmdir", "rename", "replace", "truncate", "chmod", "chown", "utime"):
         guard(journal, os, name, _skip_if_kept)
-    for name in WRITERS_IN_C:
-        when_imported(journal, name, functools.partial(_guard_writers, journal))
-    when_imported(journal, "sqlite3", lambda module: guard(journal, module, "connect", _connect))
-    when_imported(journal, "h5py", lambda module: guard(journal, module.File, "__init__", _open_hdf5))
+    for module, writers in WRITERS_IN_C.items():
+        for path, where in writers.items():
+            guard_when_imported(journal, module, path, functools.partial(_write_from_c, f"{module}.{path}", *where))
+    guard_when_imported(journal, "sqlite3", "connect", _connect)
+    guard_when_imported(journal, "h5py", "File.__init__", _open_hdf5)
 
 
 def is_kept(target: Any) -> bool:
@@ -191,21 +191,13 @@ def _make_folder(original: Function, path: Any, *args: Any, **kwargs: Any) -> No
             raise
 
 
-def _guard_writers(journal: Journal, module: ModuleType) -> None:
-    for path, where in WRITERS_IN_C[module.__name__].items():
-        *classes, name = path.split(".")
-        owner = getattr(module, classes[0], None) if classes else module
-        if hasattr(owner, name):
-            guard(journal, owner, name, functools.partial(_write_from_c, f"{module.__name__}.{path}", *where))
-
-
 def _write_from_c(api: str, position: int, keyword: str, original: Function, /, *args: Any, **kwargs: Any) -> Any:
     target = args[position] if len(args) > position else kwargs.get(keyword)
     return log(api, "file kept", name_of(target)) if is_kept(target) else original(*args, **kwargs)
 
 
 def _connect(original: Function, database: Any, *args: Any, **kwargs: Any) -> Any:
-    kept = is_kept(database) and not _is_a_tools()
+    kept = is_kept(re.sub(r"^file:(?://(?=/))?|\?.*", "", name_of(database))) and not _is_a_tools()
     connection = original(database, *args, **kwargs)
     if kept:
         connection.execute("pragma query_only = on")

@@ -2,11 +2,13 @@
 
 import builtins
 import errno
+import functools
 import io
 import os
 import pickle
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
@@ -15,11 +17,12 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from npu_notebook.backends.emulator import shapes
-from npu_notebook.handover import is_thrown_away
+from npu_notebook.catalog.shapes_only import SAVERS
+from npu_notebook.handover import WRITABLE_VARIABLE, is_thrown_away
 from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
 from npu_notebook.patching.shapes_only import files, reading
-from npu_notebook.patching.shapes_only.wrapping import Function, guard, log, name_of
+from npu_notebook.patching.shapes_only.wrapping import Function, guard, guard_when_imported, log, name_of
 from npu_notebook.state import is_shapes_only
 
 _MAX_THROWN_AWAY = 256 << 20
@@ -41,6 +44,12 @@ def install(journal: Journal) -> None:
     guard(journal, torch, "save", _torch_save)
     when_imported(journal, "safetensors.torch", guard_safetensors)
     when_imported(journal, "numpy", guard_numpy)
+    if not is_thrown_away() or os.environ.get(WRITABLE_VARIABLE):
+        for module, paths in SAVERS.items():
+            for path in paths:
+                guard_when_imported(
+                    journal, module, path, functools.partial(_skip_checkpoint, f"{module.partition('.')[0]}: {path}")
+                )
 
 
 def follow_what_was_not_saved(journal: Journal) -> None:
@@ -82,7 +91,8 @@ def _open(original: Function, *args: Any, **kwargs: Any) -> Any:
     try:
         return original(*args, **kwargs)
     except FileNotFoundError as error:
-        if os.path.abspath(name_of(error.filename)) in _not_written:
+        path = Path(name_of(error.filename)).absolute()
+        if any(str(each) in _not_written for each in (path, *path.parents)):
             raise FileNotFoundError(errno.ENOENT, _WHY_MISSING, error.filename) from None
         raise
 
@@ -153,3 +163,23 @@ def _save_arrays(original: Function, file: Any, *args: Any, **kwargs: Any) -> No
     if isinstance(file, str | os.PathLike):
         file = name_of(file).removesuffix(suffix) + suffix
     return _not_saved(f"numpy.{original.__name__}", file)
+
+
+def _skip_checkpoint(api: str, original: Function, *args: Any, **kwargs: Any) -> Any:
+    if not (is_shapes_only() or any(map(_has_unknown_weights, (*args, *kwargs.values())))):
+        return original(*args, **kwargs)
+    targets = [value for value in (*args, *kwargs.values()) if isinstance(value, str | os.PathLike | io.IOBase)]
+    for target in targets or [""]:
+        _not_saved(api, target)
+    return None
+
+
+def _has_unknown_weights(value: Any, depth: int = 3) -> bool:
+    """Of a model or a state dict, or of a trainer or a pipeline that holds one."""
+    if isinstance(value, torch.nn.Module):
+        return any(map(shapes.is_unknown, value.parameters()))
+    if isinstance(value, torch.Tensor) or depth == 0:
+        return shapes.is_unknown(value)
+    inside = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+    parts = value if isinstance(value, list | tuple) else list(inside.values())
+    return any(_has_unknown_weights(part, depth - 1) for part in parts)

@@ -10,6 +10,7 @@ from typing import Any
 from npu_notebook.calllog.record import record
 from npu_notebook.catalog.rules import Rule
 from npu_notebook.catalog.shapes_only import FILES, GUESSES
+from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
 
 Function = Callable[..., Any]
@@ -41,3 +42,15 @@ def guard(journal: Journal, owner: Any, name: str, replacement: Function) -> Non
             names = object.__getattribute__(module, "__dict__")  # a lazy module would load at any other access
             for alias in [alias for alias, value in list(names.items()) if value is original]:
                 journal.set_item(names, alias, guarded)
+
+
+def guard_when_imported(journal: Journal, module: str, path: str, replacement: Function) -> None:
+    """`path` is a function's name, or `Class.method`. Not every version has it."""
+
+    def on_import(loaded: ModuleType) -> None:
+        *classes, name = path.split(".")
+        owner = getattr(loaded, classes[0], None) if classes else loaded
+        if hasattr(owner, name):
+            guard(journal, owner, name, replacement)
+
+    when_imported(journal, module, on_import)

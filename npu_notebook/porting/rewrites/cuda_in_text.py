@@ -58,4 +58,4 @@ def _attribute(program: Program, call: ast.Call) -> Iterator[ScanFinding]:
 
 def _runs_nvidia_smi(source: str) -> bool:
     """`source` is the code of a string, or of a list of strings."""
-    return any(nvidia_smi_calls(source.lstrip("[(f'\" \n")))
+    return any(nvidia_smi_calls(re.sub(r"[\"',]", " ", source.lstrip("[(f'\" \n"))))

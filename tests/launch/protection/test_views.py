@@ -29,12 +29,20 @@ class Machine:
         """In the test's own process. What a test makes before this belongs to root, if root runs the tests."""
         self.top = Path.cwd()
         self.root = self.top / "home/project"
-        for name in ("home/project/last.pt", "home/project/runs/1/log", "store/old.pt", "home/notes"):
+        for name in (
+            "home/project/last.pt",
+            "home/project/runs/1/log",
+            "store/old.pt",
+            "store/a/b/deep.txt",
+            "home/other/a",
+            "home/notes",
+        ):
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_bytes(WORK)
         (self.root / "large.pt").write_bytes(WORK.ljust(LARGE))
         (self.root / "outputs").symlink_to(self.top / "store")
         Path("tmp").mkdir()
+        subprocess.run(["git", "init", "-q", "--template=", self.root], check=True)
         os.environ.update(HOME=str(self.top / "home"), TMPDIR=str(self.top / "tmp"), TOP=f"{self.top}")
         os.environ.pop("XDG_CACHE_HOME", None)
         tempfile.tempdir = None
@@ -100,11 +108,14 @@ WRITES = {
         ["home/project/runs/1/log"],
     ),
     "rename-large": ("mv large.pt b; echo new > b; cat b", "new", ["home/project/large.pt"]),
-    "through-link": ("echo new > outputs/new; rm outputs/old.pt; ls outputs/", "new", ["store/old.pt"]),
+    "through-link": ("echo new > outputs/new; rm outputs/old.pt; ls outputs/ | tail -n 1", "new", ["store/old.pt"]),
     "beside": ("echo new > ../notes; cat ../notes", "new", ["home/notes"]),
     "home": ("echo new > ~/notes; cat ~/notes", "new", ["home/notes"]),
     "temporary": ("f=$(mktemp); echo new > $f; mv $f last.pt; cat last.pt", "new", ["home/project/last.pt"]),
     "details": ("chmod 400 large.pt; touch -c -h last.pt -r last.pt", "", []),
+    "still-searched": ("touch ../../store/index; find ../../store -name deep.txt | wc -l", "1", []),
+    "neighbour": (f"{sys.executable} -c \"import shutil; shutil.rmtree('../other')\"", "", ["home/other/a"]),
+    "git": ("git status --short > /dev/null; git rev-parse --git-dir", ".git", []),
     "hard-link": ("ln last.pt other; echo new > other; cat other", "new", ["home/project/last.pt"]),
 }
 
@@ -146,6 +157,24 @@ def test_a_cache_variable_that_names_the_project_opens_nothing(machine):
     before = machine.set_up().files()
     os.environ["TORCH_HOME"] = str(machine.root)
     machine.run("echo new > last.pt")
+    assert machine.files() == before
+
+
+def test_work_beside_canns_logs_and_in_a_cache_of_the_project_is_protected(machine):
+    machine.set_up()
+    (machine.top / "home/ascend/log").mkdir(parents=True)
+    (machine.top / "home/ascend/last.pt").write_bytes(WORK)
+    os.environ["TORCH_HOME"] = str(machine.root / "runs")
+    before = machine.files()
+    machine.run("echo new > ~/ascend/last.pt; echo new > runs/1/log; echo new > ~/ascend/log/plog")
+    (machine.top / "home/ascend/log/plog").unlink()
+    assert machine.files() == before
+
+
+def test_a_real_file_that_moves_into_the_view_is_not_lost(machine):
+    before = machine.set_up().files()
+    machine.run("mv runs/1/log here; mv runs/1 there; cat here there/log", writable=[machine.root / "runs"])
+    assert machine.printed == 2 * WORK.decode()
     assert machine.files() == before
 
 
@@ -213,7 +242,9 @@ def test_a_full_disk_is_our_error_and_not_a_verdict(mechanism):
     from npu_notebook import check
 
     machine = Machine(mechanism, False).set_up()
-    (machine.root / "job.py").write_text("open('big', 'wb').write(bytes(32 << 20))")
+    (machine.root / "job.py").write_text(
+        "import tempfile\nwith tempfile.TemporaryFile(dir='.') as file: file.write(bytes(32 << 20))"
+    )
     _small_disk(machine.top / "tmp", "8m")
     machine.start()
     with pytest.raises(InputError, match=r"no space left.*TMPDIR"):

@@ -222,3 +222,12 @@ def test_training_with_shapes_only_leaves_an_earlier_model_as_it_was(update):
         return model.state_dict()
 
     torch.testing.assert_close(train(True), train(False), rtol=0, atol=0)
+
+
+@pytest.mark.filterwarnings("ignore:The given NumPy array is not writable")
+def test_a_tensor_on_a_read_only_file_is_left_alone():
+    numpy.save("labels.npy", numpy.arange(100))
+    labels = torch.from_numpy(numpy.load("labels.npy", mmap_mode="r"))
+    with npu_notebook.transfer(shapes_only=True):
+        pass
+    assert labels.sum() == 4950

@@ -10,10 +10,10 @@ pytestmark = pytest.mark.isolated
 def test_a_traced_cell_keeps_its_value_its_error_and_its_lines():
     notebook = with_transfer()
     assert notebook.run("%%npu_trace\nx = torch.ones(2).cuda()\nx.sum().item()") == 2
-    assert "1 │ x = torch.ones(2).cuda()\n     │   ↳ exact  torch.Tensor.cuda  cuda → npu" in notebook.shown
+    assert "2 │ x = torch.ones(2).cuda()\n     │   ↳ exact  torch.Tensor.cuda  cuda → npu" in notebook.shown
     error = notebook.attempt("%%npu_trace\nx.cuda()\n1 / 0").error_in_exec
     assert isinstance(error, ZeroDivisionError) and "torch.Tensor.cuda" in notebook.shown
-    assert traceback.extract_tb(error.__traceback__)[-1].lineno == 2
+    assert traceback.extract_tb(error.__traceback__)[-1].lineno == 3
     assert isinstance(notebook.attempt("%%npu_trace\nraise KeyboardInterrupt").error_in_exec, KeyboardInterrupt)
     assert notebook.run("x.cuda().is_npu")
 

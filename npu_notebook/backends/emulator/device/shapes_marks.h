@@ -98,8 +98,10 @@ class Earlier {
     for (const auto& [address, kept] : wanted) {
       auto storage = kept.storage.lock();
       if (!storage) continue;
-      if (!kept.bytes.empty() && kept.bytes.size() == storage->nbytes())
-        std::memcpy(storage->mutable_data(), kept.bytes.data(), kept.bytes.size());
+      size_t size = kept.bytes.size();
+      // Only what has changed, since a mapped file may be read-only.
+      if (size && size == storage->nbytes() && std::memcmp(storage->data(), kept.bytes.data(), size))
+        std::memcpy(storage->mutable_data(), kept.bytes.data(), size);
       marks.set(address, kKnown);
       if (only) keep(only);
     }
