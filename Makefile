@@ -69,7 +69,7 @@ test-asan: $(VENV)/.test
 	$(PYTEST) tests/backends/emulator tests/conformance/idioms.cases
 
 benchmarks: $(VENV)/.test
-	for name in overhead plain_python emulator_speed log_size opinfo watching scanning explaining checking protection large_models; do \
+	for name in overhead plain_python emulator_speed log_size opinfo watching scanning explaining starting checking protection large_models; do \
 	  $(BIN)/python -m benchmarks.$$name || exit; done
 
 docs: $(VENV)/.test
