@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -126,7 +127,9 @@ def run_once(
         ) and protection.mechanism != "in place":
             raise disk_is_full()
         _check_backend(inbox.read(Started), text)
-        Receiver(inbox, log := CallLog())()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the result tells of lost records
+            Receiver(inbox, log := CallLog())()
         memory = MemoryResult.merged(inbox.read(MemoryResult))
         memory.note_guesses(log.rows())
         return Run(

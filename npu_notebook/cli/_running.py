@@ -25,7 +25,7 @@ from npu_notebook.launch import children
 from npu_notebook.launch.current_rank import current_rank
 from npu_notebook.launch.protection.trial import Protection, Trial, about_refused, disk_is_full, project_of, protect
 from npu_notebook.launch.supervise import die_by, python_command, supervised
-from npu_notebook.records.channel import Inbox, collecting, inboxes
+from npu_notebook.records.channel import LOST, Inbox, collecting, inboxes
 from npu_notebook.records.kinds import NotUploaded, Started
 from npu_notebook.settings import Settings
 from npu_notebook.ui import formats
@@ -34,7 +34,7 @@ from npu_notebook.ui.compare.view import CompareView
 from npu_notebook.ui.job_report import save_for_job
 from npu_notebook.ui.markup import printable
 from npu_notebook.ui.memory.view import MemoryView
-from npu_notebook.ui.parts import place, short_path
+from npu_notebook.ui.parts import NO_OPERATOR, place, short_path
 from npu_notebook.ui.profile.view import ProfileView
 from npu_notebook.ui.view import View
 
@@ -67,8 +67,11 @@ def run_and_report(args: argparse.Namespace) -> int:
                 result.note_guesses(call_log().rows())
                 if status or not inbox.is_whole:
                     result.mark_unfinished()
+            elif not inbox.is_whole:
+                result.finished = False
             if not args.quiet:
-                _say([view_of(result).headline()])
+                view = view_of(result)
+                _say([view.headline() if inbox.files(kind) else f"{view.headline()}. {NO_OPERATOR}"])
             _save(f"{option.removesuffix('_report')} report", result, view_of, path)
     return status if status >= 0 else die_by(-status)
 
@@ -164,7 +167,7 @@ def _sum_up(inbox: Inbox, report: str | None, args: argparse.Namespace, shapes_o
     if not (args.quiet or (args.no_transfer and not result.calls)):  # ported code has rows only for limits
         _say([*lines, *_first_few(urgent, ", which --report lists")])
     if not inbox.is_whole:
-        _say(["a process could not write its records, so this is not complete. Check that TMPDIR has free space"])
+        _say([f"this is not complete. {LOST}"])
     if report:
         _save("report", result, view_of, report)
 

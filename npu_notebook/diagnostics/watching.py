@@ -10,7 +10,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode_stack
 
 from npu_notebook.backends.untraced import hide_from_dynamo
-from npu_notebook.calllog.findings import backward_step as backward_step
 from npu_notebook.calllog.sites import locate, user_frame
 from npu_notebook.catalog.versions import OLDEST_TORCH_FOR_EMULATOR, numbers
 from npu_notebook.errors import BackendError, InputError

@@ -2,6 +2,7 @@
 
 import contextlib
 import threading
+import warnings
 from array import array
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ from pathlib import Path
 from types import FrameType
 
 from npu_notebook.calllog.log import Call, CallLog
-from npu_notebook.records.channel import COUNTERS_IN_A_BLOCK, Inbox, outbox, records_in
+from npu_notebook.records.channel import COUNTERS_IN_A_BLOCK, LOST, Inbox, outbox, records_in
 
 
 class Sender:
@@ -50,12 +51,15 @@ class Receiver:
     """A feed of the call log that merges whatever is new in an inbox."""
 
     def __init__(self, inbox: Inbox, log: CallLog) -> None:
-        self._inbox, self._log = inbox, log
+        self._inbox, self._log, self._was_whole = inbox, log, True
         self._children: dict[Path, _Child] = {}
         self._lock = threading.Lock()
 
     def __call__(self) -> None:
         with self._lock:
+            if self._was_whole and not self._inbox.is_whole and self._inbox.path.exists():
+                self._was_whole = False
+                warnings.warn(f"The call log is not complete. {LOST}", stacklevel=2)
             for file in self._inbox.files(Call):
                 import psutil
 

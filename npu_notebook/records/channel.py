@@ -20,6 +20,7 @@ from npu_notebook.journal import Journal
 
 Record = TypeVar("Record")
 COUNTERS_IN_A_BLOCK = 8192
+LOST = "A process could not write its records. Check that TMPDIR has free space."
 _WHOLE = "nothing-is-missing"
 """A process that cannot write a record removes this file, which needs no space and no descriptor."""
 
@@ -109,7 +110,7 @@ class Outbox:
 
     def send(self, record: object) -> None:
         for file in list(self._files_for(type(record))):
-            with self._noting_a_loss(file, type(record)), open(file, "ab", buffering=0) as stream:
+            with self._noting_a_loss(file, type(record)), file.open("ab", buffering=0) as stream:
                 data = pickle.dumps(record)
                 if stream.write(data) < len(data):
                     raise OSError("the disk is full")
@@ -144,8 +145,9 @@ class Outbox:
             yield
         except OSError:
             self._files[kind] = [each for each in self._files[kind] if each != file]
-            with contextlib.suppress(OSError):  # that ancestor has stopped collecting
-                (file.parents[1] / _WHOLE).unlink()
+            for inbox in self._inboxes if file.parent.exists() else ():  # else that ancestor has stopped collecting
+                with contextlib.suppress(OSError):
+                    (inbox / _WHOLE).unlink()
 
 
 @functools.cache

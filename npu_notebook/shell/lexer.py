@@ -1,5 +1,6 @@
 """Splits shell text into commands and words. It never fails, since it also gets Dockerfiles, Makefiles and YAML."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Iterator
@@ -8,13 +9,21 @@ from dataclasses import dataclass
 Word = re.Match[str]
 """As it is written, with its quotes."""
 
+PREFIXES = "!%@-"
+"""What IPython and make allow before a program's name."""
+
+_SUBSTITUTION = r"\$\((?:[^()\n]|\([^()\n]*\))*\)"
 # A single quote does not reach past its line, since prose has apostrophes. A comma after a quote parts a JSON list.
 _TOKEN = re.compile(
-    r"""\#[^\r\n]*|\\\r?\n|(?P<end>[\r\n;&|()`])
-    |(?P<word>(?:"(?:\\.|[^"\\])*"|'[^'\n]*'|\$\(\w+\)|\$\{[^{}\n]*\}|\\[^\r\n]|(?<!["']),|[^\s;&|()`,\\\ufeff])+)""",
+    rf"""\#[^\r\n]*|\\\r?\n|(?P<end>[\r\n;&|()`])
+    |(?P<word>(?:[0-9]?[<>]+&?)?
+        (?:"(?:\\.|[^"\\])*"|'[^'\n]*'|{_SUBSTITUTION}|\$\{{[^{{}}\n]*\}}|\{{[\w.]+\([^{{}}\s]*\}}|\\[^\r\n]|(?<!["']),
+        |[^\s;&|()`,<>\\\ufeff])+|[0-9]?[<>]+)""",
     re.VERBOSE | re.DOTALL,
 )
-_REDIRECTION = re.compile(r"[0-9]?[<>]")
+_INNER = re.compile(rf"'[^'\n]*'|({_SUBSTITUTION})")
+_REDIRECTION = re.compile(r"[0-9]?[<>]+")
+_QUOTED = re.compile(r"""(?:\w+=|\[)?(["'])(.* .*)\1\]?""", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -30,9 +39,9 @@ class Command:
         return text[text.rfind("\n", 0, start) + 1 : end] + text[end : end + 1000].partition("\n")[0]
 
     def arguments(self, first: int) -> list[Word]:
-        """The words from that position on, up to a redirection."""
-        words = self.words[first:]
-        return words[: next((n for n, word in enumerate(words) if _REDIRECTION.match(word[0])), len(words))]
+        """The words from that position on, without redirections."""
+        pairs = itertools.pairwise(self.words[first - 1 :])
+        return [word for last, word in pairs if not (_REDIRECTION.match(word[0]) or _REDIRECTION.fullmatch(last[0]))]
 
 
 def commands(text: str, start: int = 0, end: int | None = None) -> Iterator[Command]:
@@ -41,6 +50,9 @@ def commands(text: str, start: int = 0, end: int | None = None) -> Iterator[Comm
     for token in _TOKEN.finditer(text, start, len(text) if end is None else end):
         if token["word"]:
             words.append(token)
+            for inner in _INNER.finditer(text, *token.span()) if "$(" in token[0] else ():
+                if inner[1]:
+                    yield from commands(text, inner.start() + 2, inner.end() - 1)
         elif token["end"] and words:
             yield Command(words, token[0])
             opens_array = token[0] == "(" and words[-1][0].endswith("=")
@@ -56,9 +68,10 @@ def value_of(word: Word) -> str:
 
 def name_of(word: Word) -> str:
     """Of a program: `pip`, for `!pip` and for `"/my env/bin/pip"`."""
-    return word[0].strip("\"'[]").lstrip("!%@").rpartition("/")[2]
+    return word[0].strip("\"'[]").lstrip(PREFIXES).rpartition("/")[2]
 
 
-def is_quoted_text(word: Word) -> bool:
-    """Whether it is several words in quotes, which may be a command."""
-    return len(word[0]) > 2 and word[0][0] == word[0][-1] and word[0][0] in "\"'" and " " in word[0]
+def quoted_text(word: Word) -> tuple[int, int] | None:
+    """The span of several words in quotes, which may be a command."""
+    found = _QUOTED.fullmatch(word.string, *word.span())
+    return found.span(2) if found else None

@@ -1,4 +1,4 @@
-"""Runs a cell magic's body so that its value, errors and line numbers are as without the magic."""
+"""Runs a cell magic's body so that its value and its errors are as without the magic."""
 
 from __future__ import annotations
 
@@ -75,8 +75,11 @@ class CellBody:
 def _lines_above(shell: InteractiveShell, number: int, body: str) -> str:
     """This magic's own line, and those of the magics around it. Empty where a program called the magic."""
     typed = "".join(shell.history_manager.input_hist_raw[number : number + 1]).rstrip()  # type: ignore[union-attr]
-    above = typed.removesuffix(body.rstrip())
-    return above if above != typed and above.lstrip().startswith("%%") else ""
+    lines = typed.split("\n")
+    above = lines[
+        : max(len(lines) - body.rstrip().count("\n") - 1, 0)
+    ]  # IPython changes the body's text, not its lines
+    return "".join(f"{line}\n" for line in above) if "".join(above).lstrip(" >").startswith("%%") else ""
 
 
 def shown_source(raw: str, python: str) -> str:

@@ -2,6 +2,7 @@ import contextlib
 import os
 import resource
 import signal
+from unittest import mock
 
 import pytest
 
@@ -44,3 +45,20 @@ def test_a_record_that_could_not_be_written_is_known_to_be_missing(limit):
                 outbox().send(NotUploaded("long" * 100))
         assert inbox.read(NotUploaded) == [NotUploaded("first")]
         assert not inbox.is_whole
+
+
+def test_a_loss_in_one_inbox_is_known_to_every_ancestor():
+    with collecting(NotUploaded) as outer, collecting(ProcessState) as inner:
+        with killed_child() as is_child:
+            if is_child:
+                resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
+                outbox().send(NotUploaded("long" * 100))
+        assert (outer.is_whole, inner.is_whole) == (False, False)
+
+
+def test_a_program_may_replace_open():
+    with collecting(NotUploaded) as inbox:
+        with killed_child() as is_child, mock.patch("builtins.open", mock.mock_open()):
+            if is_child:
+                outbox().send(NotUploaded("one"))
+        assert inbox.read(NotUploaded) == [NotUploaded("one")]

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from npu_notebook.calllog.findings import backward_step
 from npu_notebook.catalog.chips import CHIPS, Chip
 from npu_notebook.diagnostics.compare.allowances import Difference, reconsider
 from npu_notebook.diagnostics.compare.measures import (
@@ -21,7 +22,7 @@ from npu_notebook.diagnostics.compare.modules import ModulePaths
 from npu_notebook.diagnostics.compare.ranges import Ranges, judge_integer_cast, overflow
 from npu_notebook.diagnostics.compare.replay import FROM_DATA, Replay, plan_of
 from npu_notebook.diagnostics.compare.result import Comparison, Row
-from npu_notebook.diagnostics.watching import Watcher, backward_step, is_on_npu, on_chip, tensors_in
+from npu_notebook.diagnostics.watching import Watcher, is_on_npu, on_chip, tensors_in
 from npu_notebook.places import Site
 from npu_notebook.state import state
 

@@ -83,7 +83,7 @@ class Comparison:
             [row for part in parts for row in part.recorded],
             {op for part in parts for op in part.unchecked},
         )
-        emulated = any(part.emulated for part in parts) or not parts
+        emulated = all(part.emulated for part in parts if part.recorded or part.unchecked)
         return cls(rows, emulated, sorted(unchecked), all(part.finished for part in parts))
 
     @classmethod

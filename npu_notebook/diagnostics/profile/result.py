@@ -74,8 +74,10 @@ class Profile:
     @classmethod
     def merged(cls, parts: Sequence[Profile]) -> Profile:
         rows = [row for part in parts for row in part.recorded]
-        emulated, version = any(part.emulated for part in parts), max((part.torch_npu for part in parts), default="")
-        return cls(rows, emulated or not parts, version, all(part.finished for part in parts))
+        version = max((part.torch_npu for part in parts), default="")
+        return cls(
+            rows, all(part.emulated for part in parts if part.recorded), version, all(part.finished for part in parts)
+        )
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Profile:

@@ -55,15 +55,19 @@ def guarded(text: str) -> Iterator[None]:
 
     journal, found = Journal(), list(package_commands(text))
     elsewhere = [each.command for each in found if each.tool == "conda" and _names_another_environment(words_of(each))]
+    here = [
+        each for each in found if not (each.is_ignored or each.command in elsewhere or _ELSEWHERE & set(each.launcher))
+    ]
+    for each in here:
+        if reason := _why_it_takes_torch_away(each, _folder_after(text[: each.start])):
+            note = f"Not run: {reason}. {_ANYWAY}"
+            record(_RULE, "", " ".join(words_of(each)), "", note=note)
+            raise UsageError(note)
+    pips = [each for each in found if each.tool == "pip"]
     try:
-        for each in found:
-            if each.is_ignored or each.command in elsewhere or _ELSEWHERE & set(each.launcher):
-                for name in _VARIABLES:
-                    journal.set_item(os.environ, name, " ".join(_others(name)))
-            elif reason := _why_it_takes_torch_away(each, _folder_after(text[: each.start])):
-                note = f"Not run: {reason}. {_ANYWAY}"
-                record(_RULE, "", " ".join(words_of(each)), "", note=note)
-                raise UsageError(note)
+        if pips and all(each not in here or _installs_apart(each) for each in pips):  # they share one environment
+            for name in _VARIABLES:
+                journal.set_item(os.environ, name, " ".join(_others(name)))
         yield
     finally:
         journal.undo()
@@ -78,6 +82,10 @@ def words_of(invocation: Invocation) -> list[str]:
         raise UsageError(str(error)) from None
 
 
+def _installs_apart(found: Invocation) -> bool:
+    return found.verb == "download" or bool(values_of("--target", words_of(found)))
+
+
 def _why_it_takes_torch_away(found: Invocation, folder: Path) -> str | None:
     words = words_of(found)
     if "--dry-run" in words or found.verb == "run":
@@ -86,6 +94,10 @@ def _why_it_takes_torch_away(found: Invocation, folder: Path) -> str | None:
         packages = (word for option, word in itertools.pairwise(["", *words]) if option not in ("-c", "--channel"))
         package = next(filter(_CONDA_TORCH.match, packages), None)
         return f"with {package}, conda can replace or remove torch" if package and "-d" not in words else None
+    if any(word.partition("=")[0] in _VARIABLES for word in found.launcher) or (
+        "uv" in found.launcher and values_of("--constraint", words)
+    ):
+        return "its own constraints would replace the one that keeps torch"
     if found.verb == "sync":  # its plain arguments are requirements files
         words = [f"--requirement={name}" for name in values_of("", words)]
     if found.verb == "uninstall":
@@ -98,7 +110,7 @@ def _why_it_takes_torch_away(found: Invocation, folder: Path) -> str | None:
 
 
 def _folder_after(text: str) -> Path:
-    changes = (command.words for command in commands(text) if name_of(command.words[0]) == "cd")
+    changes = (command.words for command in commands(text) if name_of(command.words[0]) in ("cd", "pushd"))
     return Path(*(os.path.expanduser(words[-1][0].strip("\"'")) for words in changes))
 
 

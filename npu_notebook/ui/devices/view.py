@@ -15,9 +15,6 @@ from npu_notebook.ui.tables import Row
 from npu_notebook.ui.view import View
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     import pandas
 
 NO_DEVICE = "No device is visible. Check ASCEND_RT_VISIBLE_DEVICES and CUDA_VISIBLE_DEVICES."

@@ -6,7 +6,6 @@ import difflib
 import itertools
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from npu_notebook.porting.plan import Change, Port, lines
 from npu_notebook.ui import parts
@@ -15,9 +14,6 @@ from npu_notebook.ui.porting.scan_view import ScanView
 from npu_notebook.ui.tables import CHANGE, WHERE, Row, shorten, table_html, table_text
 from npu_notebook.ui.view import View, in_kernel
 from npu_notebook.ui.wrapping import breakable
-
-if TYPE_CHECKING:
-    pass
 
 _LINE_CHARACTERS = 300
 _MAX_IGNORED = 20

@@ -26,8 +26,17 @@ STOPPED = [
     "mamba install pytorch::torchvision=0.16",
     f"conda install --prefix {sys.prefix} pytorch",
     f"conda run -p {sys.prefix} pip uninstall torch",
+    "uv pip install -c outer.txt accelerate",
+    "PIP_CONSTRAINT=outer.txt pip install accelerate",
+    "pip uninstall -y $(echo plain) torch>/dev/null",
+    "pip uninstall -y 2> /dev/null torch",
+    "python -mpip uninstall -y torch",
+    "pushd more; pip uninstall -r inner.txt",
 ]
 HELD = [
+    "pip install plain # npu: ignore\npip install -U torch",
+    "conda install -n other pytorch\npip install -U torch",
+    "conda install -n other pytorch",
     "pip install -U torch",
     "echo pip uninstall torch",
     "grep -rn 'pip uninstall torch' .",
@@ -41,7 +50,8 @@ FREE = [
     "pip install -U torch # npu: ignore",
     "pip uninstall torch # npu: ignore",
     "docker run image pip uninstall torch",
-    "conda install -n other pytorch",
+    "pip install --target elsewhere torch",
+    "pip download torch",
     "conda run -n other pip install torch==2.1.0",
 ]
 
