@@ -87,6 +87,6 @@ $(VENV)/.torch:
 	  --index-url $(CPU_INDEX) 2>/dev/null; $(INSTALL) torch==$(TORCH)
 	touch $@
 
-$(VENV)/.lab $(VENV)/.test: $(VENV)/.%: $(VENV)/.torch pyproject.toml
+$(VENV)/.lab $(VENV)/.test: $(VENV)/.%: $(VENV)/.torch pyproject.toml setup.py
 	$(INSTALL) torch==$(TORCH) -e '.[$*]'
 	touch $@

@@ -1,36 +1,56 @@
-"""How long `check` takes beside `run`, in the CPU time of all their processes. The goal is 3 times, plus 10 s."""
+"""The wall time of the default `check`, relative to `run`. The goal is at most 3."""
 
-import resource
-import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.measuring import show
 
-PROJECT = Path(__file__).parents[1] / "tests" / "checking" / "gpt"
-STEPS = 100
+JOB = """
+import torch
+from torch import nn
+layer = nn.TransformerEncoderLayer({width}, 4, 4 * {width}, batch_first=True)
+model = nn.TransformerEncoder(layer, {layers}).cuda()
+optimizer = torch.optim.AdamW(model.parameters())
+def plain_python(rounds):
+    counts = {{}}
+    for number in range(rounds):
+        counts[number % 97] = counts.get(number % 97, 0) + len(str(number))
+    return counts
+for step in range({steps}):
+    plain_python({python})
+    loss = model(torch.randn({batch}, {length}, {width}).cuda()).square().mean()
+    loss.backward()
+    optimizer.step()
+    optimizer.zero_grad()
+    print(loss.item())
+"""
+SIZES = ("width", "layers", "batch", "length", "steps", "python")
+JOBS = {
+    "a few small steps": (16, 1, 2, 4, 3, 0),
+    "small steps": (16, 1, 2, 4, 4000, 0),
+    "small steps with plain Python": (16, 1, 2, 4, 2000, 20_000),
+    "large steps": (512, 4, 8, 128, 20, 0),
+}
 
 
-def cpu_seconds(command, folder):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+def seconds(command, folder):
+    start = time.perf_counter()
     subprocess.run(
-        [sys.executable, "-m", "npu_notebook", command, "train.py"], cwd=folder, check=True, capture_output=True
+        [sys.executable, "-m", "npu_notebook", command, "job.py"], cwd=folder, check=True, capture_output=True
     )
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return time.perf_counter() - start
 
 
-def main(rounds=3):
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(PROJECT, folder, dirs_exist_ok=True)
-        script = Path(folder, "train.py")
-        script.write_text(script.read_text().replace("range(3)", f"range({STEPS})"))
-        pairs = [(cpu_seconds("run", folder), cpu_seconds("check", folder)) for _ in range(rounds)]
-    run, check = map(min, zip(*pairs, strict=True))
-    show(f"run, {STEPS} steps of a small GPT", run, unit="s")
-    show("check, with the port", check, goal=round(3 * run + 10, 1), unit="s")
+def main(rounds=2):
+    for name, sizes in JOBS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "job.py").write_text(JOB.format(**dict(zip(SIZES, sizes, strict=True))))
+            pairs = [(seconds("run", folder), seconds("check", folder)) for _ in range(rounds)]
+        run, check = map(min, zip(*pairs, strict=True))
+        show(f"{name}, where run takes {run:.1f} s", check / run, goal=3)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,14 @@ from npu_notebook.settings import Settings
 VARIABLE = "NPU_NOTEBOOK_HANDOVER"
 STARTUP_FOLDER = str(Path(__file__).parent / "launch" / "startup")
 """Holds the `sitecustomize` that starts the transfer in a child. It is on PYTHONPATH while children are armed."""
+STARTUP_VARIABLE = "NPU_NOTEBOOK_STARTUP"
+"""That folder again, for npu_notebook.pth."""
 INBOXES_VARIABLE = "NPU_NOTEBOOK_INBOXES"
 """The folders in which its ancestors collect a child's records, the nearest last."""
-STEPS_VARIABLE = "NPU_NOTEBOOK_STEPS"
-"""After this many steps of one optimizer on the NPU, a process stops."""
+ORDERS_VARIABLE = "NPU_NOTEBOOK_ORDERS"
+"""Under `check`: the file that says what each process is to do."""
+ANY_DEVICES_VARIABLE = "NPU_NOTEBOOK_ANY_DEVICES"
+"""If it is set, the emulator has as many devices as the program is launched for."""
 TRIAL_VARIABLE = "NPU_NOTEBOOK_TRIAL"
 """In a trial run: how the files are protected, or `in place`."""
 COPY_VARIABLE = "NPU_NOTEBOOK_COPY"
@@ -41,6 +45,7 @@ class Handover:
         """What to set, on top of `environment`, so that a child takes this over."""
         return {
             VARIABLE: json.dumps({"version": _VERSION, **asdict(self)}),
+            STARTUP_VARIABLE: STARTUP_FOLDER,
             "PYTHONPATH": os.pathsep.join([STARTUP_FOLDER, *_other_paths(environment)]),
         }
 
@@ -65,7 +70,7 @@ def inherited() -> Handover | None:
 def clean_environment(environment: Mapping[str, str] | None = None) -> dict[str, str]:
     """A copy of the environment (this process's by default) for a child that must not inherit the transfer."""
     clean = dict(os.environ if environment is None else environment)
-    for name in (VARIABLE, INBOXES_VARIABLE):
+    for name in (VARIABLE, STARTUP_VARIABLE, INBOXES_VARIABLE, ORDERS_VARIABLE):
         clean.pop(name, None)
     if STARTUP_FOLDER in clean.get("PYTHONPATH", "").split(os.pathsep):
         clean["PYTHONPATH"] = os.pathsep.join(_other_paths(clean))

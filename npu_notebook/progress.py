@@ -1,6 +1,7 @@
 """Shows the progress of long work: in a terminal, in a notebook and in a log. Short work shows nothing."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Iterator
 from time import monotonic
@@ -8,7 +9,6 @@ from typing import TextIO
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.2
-_LOG_SECONDS = 5
 _WIDTH = 120
 
 
@@ -22,7 +22,7 @@ class Progress:
         self._shown = False
 
     def update(self, done: int = 0, total: int | None = None) -> None:
-        """Call it as often as you like. With no total, only the time is shown."""
+        """Call it as often as you like. With no total, only the time is shown. A log gets one line."""
         if monotonic() < self._due:
             return
         if not self._shown:
@@ -35,7 +35,7 @@ class Progress:
             with self._bar.console.capture() as drawn:
                 self._bar.console.print(self._bar)
             print(drawn.get().rstrip(), end="\r" if self._in_notebook else "\n", file=self._stream, flush=True)
-        self._due = monotonic() + (_REDRAW_SECONDS if is_terminal or self._in_notebook else _LOG_SECONDS)
+        self._due = monotonic() + (_REDRAW_SECONDS if is_terminal or self._in_notebook else math.inf)
 
     def close(self) -> None:
         """Take the line away, except from a log."""

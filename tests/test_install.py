@@ -29,7 +29,7 @@ class Environment:
         self.clone, self.python = folder / "clone", folder / "venv/bin/python"
         for name in ("npu_notebook", "tools"):
             shutil.copytree(ROOT / name, self.clone / name, ignore=shutil.ignore_patterns("__pycache__"))
-        for name in ("pyproject.toml", "README.md", "LICENSE", "Makefile"):
+        for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE", "Makefile"):
             shutil.copy(ROOT / name, self.clone)
         venv.create(folder / "venv")
         self.site = Path(sysconfig.get_path("purelib", vars={"base": folder / "venv"}))

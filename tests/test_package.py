@@ -66,7 +66,7 @@ def test_it_runs_when_installed_outside_the_checkout(form, tmp_path):
     """The new environment borrows this one's dependencies, but not its editable npu_notebook."""
     source, dist, home = tmp_path / "source", tmp_path / "dist", tmp_path / "venv"
     shutil.copytree(ROOT / "npu_notebook", source / "npu_notebook")
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
+    for name in ("pyproject.toml", "setup.py", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     venv.create(home)
     site = Path(sysconfig.get_path("purelib", vars={"base": home}))

@@ -37,8 +37,8 @@ def test_short_work_shows_nothing(stream, in_notebook, shown):
     assert shown(stream(), [0.1, 0.4], in_notebook) == ""
 
 
-def test_a_log_gets_a_plain_line_every_few_seconds(shown):
-    assert shown(io.StringIO(), [1, 2, 3, 7]) == "Reading [files] 1/9 0:00:01\nReading [files] 4/9 0:00:07\n"
+def test_a_log_gets_one_plain_line(shown):
+    assert shown(io.StringIO(), [1, 2, 3, 7]) == "Reading [files] 1/9 0:00:01\n"
 
 
 def test_work_with_no_total_shows_its_time(shown):

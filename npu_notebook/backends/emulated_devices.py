@@ -1,10 +1,14 @@
 """The devices that the emulator and the cpu backend imagine, from the settings and the catalogue."""
 
 import os
+import sys
 
 from npu_notebook.backend import Properties
 from npu_notebook.backends.ascend.visible import MASK, visible_ids
 from npu_notebook.catalog.chips import CHIPS, GIB
+from npu_notebook.catalog.launchers import DEVICE_OPTIONS, RANK_VARIABLES
+from npu_notebook.catalog.options import MAX_DEVICES
+from npu_notebook.handover import ANY_DEVICES_VARIABLE
 from npu_notebook.settings import Settings
 
 UNSOURCED_MEMORY = 32 * GIB
@@ -14,8 +18,19 @@ def capacity(settings: Settings) -> int:
     return settings.memory or CHIPS[settings.chip].memory or UNSOURCED_MEMORY
 
 
+def present(settings: Settings, mask: str | None) -> int:
+    if ANY_DEVICES_VARIABLE not in os.environ:
+        return settings.devices
+    counts = [os.environ.get(name, "") for name in RANK_VARIABLES] + DEVICE_OPTIONS.findall(" ".join(sys.orig_argv))
+    asked = [int(each) for each in counts if each.isdecimal()]
+    return min(
+        max(settings.devices, *asked, *(each + 1 for each in visible_ids(mask or "", MAX_DEVICES)), 1), MAX_DEVICES
+    )
+
+
 def visible_count(settings: Settings) -> int:
-    return len(visible_ids(os.environ.get(MASK), settings.devices))
+    mask = os.environ.get(MASK)
+    return len(visible_ids(mask, present(settings, mask)))
 
 
 def properties(settings: Settings, index: int) -> Properties:

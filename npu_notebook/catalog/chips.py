@@ -22,6 +22,14 @@ CUDA_ONLY_PROPERTIES = (
 )
 """Fields of `get_device_properties()` that torch_npu leaves None."""
 
+_SOC_VERSIONS = {
+    100: ("910PremiumA", "910ProA", "910A", "910ProB", "910B"),
+    202: ("310P3",),
+    220: ("910B1", "910B2", "910B2C", "910B3", "910B4", "910B4-1"),
+    250: ("910_9391", "910_9392", "910_9381", "910_9382", "910_9372", "910_9362", "910_9363"),
+}
+"""torch_npu's numbers, from its NpuVariables.h. Each row counts on from its first."""
+
 
 @dataclass(frozen=True)
 class Chip:
@@ -37,6 +45,12 @@ class Chip:
     @property
     def bfloat16(self) -> bool:
         return self.generation in ("A2", "A3")
+
+    @property
+    def soc_version(self) -> int:
+        return next(
+            first + names.index(self.name[6:]) for first, names in _SOC_VERSIONS.items() if self.name[6:] in names
+        )
 
     @property
     def saturates(self) -> bool:

@@ -93,3 +93,8 @@ PINS_TORCH = ("torchaudio", "torchtext", "torchvision", "vllm", "xformers")
 """Each release of these requires one exact torch."""
 
 NVIDIA_SMI_ADVICE = "On Ascend, run `npu-smi info`. Its options and its output differ."
+
+RANK_VARIABLES = ("LOCAL_WORLD_SIZE", "LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE")
+"""In which torchrun, deepspeed and mpirun tell a rank how many ranks its machine has."""
+DEVICE_OPTIONS = re.compile(r"(?:--num[_-]gpus|--nproc[_-]per[_-]node|accelerate\b.* --num[_-]processes)[ =]([0-9]+)\b")
+"""With which a launcher is asked for a number of devices."""

@@ -9,9 +9,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from npu_notebook.calllog.sites import MAX_SOURCE_LENGTH, is_user_file, shown
-from npu_notebook.checking.result import Finding, Topic
-from npu_notebook.checking.running import Run
-from npu_notebook.checking.training import of_training
+from npu_notebook.catalog.errors.known_error import Rank
+from npu_notebook.catalog.errors.own import OF_A_SHORT_RUN, OWN_FAILURES
+from npu_notebook.catalog.errors.topics import BY_NAME
+from npu_notebook.checking.on_cpu import left_on_the_cpu
+from npu_notebook.checking.result import Finding, Topic, Unchecked
+from npu_notebook.checking.run import Run
 from npu_notebook.error_search import diagnose
 from npu_notebook.launch.job import LOST_PEER
 from npu_notebook.places import Place
@@ -21,33 +24,70 @@ _RANK = re.compile(r"(\[rank[0-9]+\]: ?)?(.*)", re.DOTALL)
 _FRAME = re.compile(r'\s+File "(.+)", line ([0-9]+)(,| in |$)')
 _CELL = re.compile(r"<ipython-input-([0-9]+)-")
 _WORKER_DIED = re.compile(r"^(?:Exception in thread .*|Process \S+):\nTraceback", re.MULTILINE)
+_CLOSING_LINE = re.compile(r"^.*ERR99999 UNKNOWN.*\n?", re.MULTILINE)  # torch_npu prints it after any exception
+_NOT_EMULATED = re.compile(r"the emulator does not have it|may exist in the real one|The real operator supports that")
+_LINES_OF_AN_ERROR = 30
 _MISSING = ("ModuleNotFoundError", "ImportError", "importlib.metadata.PackageNotFoundError")
 _UNKNOWN = "This is not a known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
 _KILLED = "This machine may have run out of memory. Try `--shapes-only`, which gives large tensors no values."
 _GAVE_UP = "Find out why this line ran, and make the program check the exit status of its children."
+_SWALLOWED = "See whether this happens on CUDA too. If it does not, the program skips some of its work on Ascend."
+_OWN = "This is the program's own failure, not Ascend's:"
 _NEVER_USED = (
     "Check how the program chooses its device. It may need an option such as `--device cuda`, or a library may have "
     "chosen the CPU."
 )
+_HOST_IS_FULL = (
+    "The chip would have room, but this machine has too little memory to emulate it. Add `--shapes-only`, which gives "
+    "large tensors no values."
+)
+_TOO_SHORT = (
+    "After `--steps` had ended the training, the program failed: {} It may need something that only a longer training "
+    "makes. Raise `--steps`, or make it save and evaluate sooner."
+)
 
 
 class _Printed(NamedTuple):
-    """A traceback in the output: its innermost line of the user's, and its last line."""
+    """A traceback in the output: its innermost line of the user's, its last line, and that with the lines after it."""
 
     place: Place = Place()
     error: str = ""
+    text: str = ""
 
 
 def of_ending(run: Run, translating: bool = True) -> list[Finding]:
     """What did not happen, such as training, is a finding only where no failure explains it."""
     findings = list(_failures(run, translating))
     if run.outcome.refused:  # which may have caused any failure that nothing else explains
-        return [finding for finding in findings if finding.fix not in (_UNKNOWN, _GAVE_UP)]
-    if any(finding.severity == "blocker" for finding in findings):
+        return [finding for finding in findings if finding.fix not in (_UNKNOWN, _GAVE_UP) and _OWN not in finding.what]
+    if our_doing(run):
+        return []
+    if run.unreached or any(finding.severity == "blocker" for finding in findings):
         return findings
     if not run.used_npu:
         return [*findings, Finding("blocker", "run", Place(), "", "The program never used the NPU.", _NEVER_USED)]
-    return [*findings, *of_training(run)]
+    return [*findings, *left_on_the_cpu(run)]
+
+
+def our_doing(run: Run) -> Unchecked | None:
+    """A crash that a trial may have caused is not held against the program."""
+    if run.failed_cells:
+        first = run.failed_cells[0]
+        printed = _Printed(run.place_of(first.site), first.error, first.traceback)
+    elif run.status:
+        printed = _last_traceback(run)
+    else:
+        return None
+    places = (printed.place,) if printed.place.line else ()
+    if "emulator's host has only" in printed.text:
+        return Unchecked("host", _HOST_IS_FULL, places, needed=True)
+    if _NOT_EMULATED.search(printed.error):
+        return Unchecked(
+            "emulator", f"The program needs a chip to go on from here: {printed.error}", places, needed=True
+        )
+    if run.stopped and OF_A_SHORT_RUN.match(printed.error) and not diagnose(printed.text):
+        return Unchecked("the rest", _TOO_SHORT.format(f"{printed.error.rstrip('.')}."), places, needed=True)
+    return None
 
 
 def _failures(run: Run, translating: bool) -> Iterator[Finding]:
@@ -62,16 +102,18 @@ def _failures(run: Run, translating: bool) -> Iterator[Finding]:
         fix = "If it only needs longer, stop it early with `--steps N`, or raise `--timeout`. Otherwise it hangs here."
         yield Finding("blocker", "run", printed.place, source_at(run, printed.place), what, fix)
     elif run.status or (_a_process_raised(run) and not run.failed_cells and not run.incidents_of("crashed")):
-        finding = _explained(run, printed.place, _how_it_ended(run, printed), run.output, translating)
-        yield replace(finding, topic=_topic(printed.error))
+        finding = _explained(run, printed.place, _how_it_ended(run, printed), printed.text or run.output, translating)
+        yield replace(finding, topic="memory" if finding.fix == _KILLED else _topic(printed.error))
     elif _WORKER_DIED.search(run.output):
-        yield _explained(run, printed.place, f"A thread or a worker crashed: {printed.error}", run.output, translating)
+        yield _explained(
+            run, printed.place, f"A thread or a worker crashed: {printed.error}", printed.text, translating
+        )
     else:
         hidden = list(_hidden_failures(run, translating))
         yield from hidden
         if printed.error and all(finding.place != printed.place for finding in hidden):
             what = f"The program printed this error and continued: {printed.error}"
-            yield replace(_explained(run, printed.place, what, run.output, translating), severity="note")
+            yield replace(_explained(run, printed.place, what, printed.text, translating), severity="note")
 
 
 def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
@@ -90,11 +132,12 @@ def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
     reported = {
         run.place_of(site) for site in (*(each.site for each in crashed), *(each.site for each in run.failed_cells))
     }
-    for incident in run.incidents_of("raised"):
+    for incident in run.incidents_of("caught"):
         if (place := run.place_of(incident.site)) not in reported:
             reported.add(place)
             caught = finding(incident, "The program caught this error and continued")
-            yield replace(caught, severity="note") if caught.fix == _UNKNOWN else caught
+            is_known = caught.fix != _UNKNOWN and _OWN not in caught.what
+            yield caught if is_known else replace(caught, severity="note", fix=_SWALLOWED)
     on_the_npu = {record.pid for record in run.processes}
     for incident in run.incidents_of("gave up"):
         if (place := run.place_of(incident.site)) not in reported:
@@ -110,6 +153,8 @@ def _a_process_raised(run: Run) -> bool:
 
 
 def _topic(error: str) -> Topic:
+    if "out of memory" in error or "OutOfMemoryError" in error:
+        return "memory"
     return "package" if error.startswith(_MISSING) else "run"
 
 
@@ -118,13 +163,18 @@ def _how_it_ended(run: Run, printed: _Printed) -> str:
         return f"The program was killed by a signal: {signal.strsignal(-run.status)}."
     if printed.error:
         return f"The program crashed: {printed.error}"
-    last = run.output.strip().rpartition("\n")[2][:MAX_SOURCE_LENGTH]
+    last = _CLOSING_LINE.sub("", run.output).strip().rpartition("\n")[2][:MAX_SOURCE_LENGTH]
     return f"The program ended with status {run.status}." + (f" Its last line was: {last}" if last else "")
 
 
 def _explained(run: Run, place: Place, what: str, text: str, translating: bool) -> Finding:
-    if known := diagnose(text, translating):
+    text = _CLOSING_LINE.sub("", text)
+    known = [each for each in diagnose(text, translating) if _rank_of(each.rule) < Rank.TRAILER]
+    end = "\n".join(text.strip().split("\n")[-_LINES_OF_AN_ERROR:])
+    if known:
         what, fix = f"{what.rstrip('.')}. {known[0].cause}", known[0].fix
+    elif own := next((each for each in OWN_FAILURES if each[0].search(end)), None):
+        what, fix = f"{what.rstrip('.')}. {_OWN} {own[1]}.", own[2]
     elif any(name in what for name in _MISSING):
         fix = "Install the package into this environment, or remove the import."
     elif run.status == -signal.SIGKILL:
@@ -134,12 +184,19 @@ def _explained(run: Run, place: Place, what: str, text: str, translating: bool) 
     return Finding("blocker", "run", place, source_at(run, place), what, fix)
 
 
+def _rank_of(rule: str) -> Rank:
+    return BY_NAME[rule].rank if rule in BY_NAME else Rank.CAUSE
+
+
 def source_at(run: Run, place: Place) -> str:
-    if place.cell is None:
-        linecache.checkcache(place.file)
-        return shown(linecache.getline(place.file, place.line or 0).strip())
-    lines = dict(run.program.cells or ())[place.cell].split("\n")
-    return shown("".join(lines[(place.line or 1) - 1 :][:1]).strip())
+    return shown("".join(lines_up_to(run, place)[-1:]).strip())
+
+
+def lines_up_to(run: Run, place: Place) -> list[str]:
+    if place.cell is not None:
+        return dict(run.program.cells or ()).get(place.cell, "").split("\n")[: place.line or 1]
+    linecache.checkcache(place.file)
+    return linecache.getlines(place.file)[: place.line or 0]
 
 
 def _last_traceback(run: Run) -> _Printed:
@@ -149,7 +206,8 @@ def _last_traceback(run: Run) -> _Printed:
     """
     found: list[_Printed] = []
     frames: dict[str, list[Place]] = defaultdict(list)
-    for text in (*run.output.split("\n"), "."):
+    lines = [*_CLOSING_LINE.sub("", run.output).split("\n"), "."]
+    for number, text in enumerate(lines):
         rank, line = _RANK.fullmatch(text).groups("")  # type: ignore[union-attr]
         if frame := _FRAME.match(line):
             cell = _CELL.match(frame[1])
@@ -160,7 +218,8 @@ def _last_traceback(run: Run) -> _Printed:
             )
         elif frames[rank] and line[:1].strip():
             users = [place for place in frames.pop(rank) if place.line]
-            found.append(_Printed(users[-1] if users else Place(), line.strip()[:MAX_SOURCE_LENGTH]))
+            whole = "\n".join([line, *lines[number + 1 : number + _LINES_OF_AN_ERROR]])
+            found.append(_Printed(users[-1] if users else Place(), line.strip()[:MAX_SOURCE_LENGTH], whole))
 
     def likelihood(printed: _Printed) -> tuple[bool, ...]:
         return not LOST_PEER.search(printed.error), bool(printed.place.line), "ChildFailedError" not in printed.error

@@ -1,13 +1,19 @@
 """Findings about CUDA code: from the call log where it ran, and from the scan where it did not."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from npu_notebook.checking.result import Finding, Severity, Topic
-from npu_notebook.checking.running import Run
+from npu_notebook.catalog.ignore_mark import IGNORE_MARK, has_ignore_mark
+from npu_notebook.catalog.rules import MAY_FAIL_ON_A_CHIP
+from npu_notebook.checking.crashes import lines_up_to
+from npu_notebook.checking.result import Finding, Topic
+from npu_notebook.checking.run import Run
+from npu_notebook.places import Place
 from npu_notebook.porting.findings import UNREADABLE, ScanFinding
 
-_MAY_RUN_LATER = "The run ended before this line could run, and it cannot run on Ascend"
-_IF_NEVER = "If the job never gets here, end the line with `# npu: ignore`."
+_MAY_RUN_LATER = "`--steps` ended the training before this line could run, and it cannot run on Ascend"
+_IF_NEVER = f"If the job never gets here, end the line with `{IGNORE_MARK}`."
+_AT_A_LATER_STEP = re.compile(r"\s*(?:el)?if\b.*(?:%|step|epoch|iter)", re.IGNORECASE)
 
 
 def is_python(scanned: ScanFinding) -> bool:
@@ -17,46 +23,58 @@ def is_python(scanned: ScanFinding) -> bool:
 def of_calls(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
     optional = {(each.place, each.rule) for each in scan if each.status == "approximate"}
     for call in run.calls:
-        if "::" in call.api:
+        place, is_import = run.place_of(call), call.api.startswith("import ")
+        if "::" in call.api or (is_import and (place, call.api) in optional):
             continue
-        place = run.place_of(call)
-        is_import = call.api.startswith("import ")
-        severity: Severity = "note"
-        if call.status == "unsupported" and is_import and (place, call.api) in optional:
-            what = f"{call.before} needs CUDA. It is optional here."
-        elif call.status == "unsupported":
-            severity = "blocker"
+        if call.status == "unsupported":
             what = f"{call.before} needs CUDA." if is_import else f"Ascend has no equivalent of {call.api}."
-        elif call.status == "approximate":
+            yield Finding("blocker", "package" if is_import else "run", place, call.source, what, call.note, call.count)
+        elif (
+            call.status == "approximate"
+            and call.api.startswith(MAY_FAIL_ON_A_CHIP)
+            and not has_ignore_mark(call.source)
+        ):
             what = f"{call.api} does not do exactly the same as on CUDA."
-        else:
-            continue
-        yield Finding(severity, "package" if is_import else "run", place, call.source, what, call.note, call.count)
+            yield Finding("note", "run", place, call.source, what, call.note, call.count)
 
 
 def of_scan(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
-    """Code in files that the program never loaded is only listed, as not checked."""
-    loaded = {place.file for place in run.lines}
+    """Lines that cannot run on Ascend and did not run, in the files that were loaded."""
     logged = {run.place_of(call) for call in run.calls if call.status == "unsupported"}
     logged |= {run.place_of(row) for row in run.rows if row.placement == "refused"}
-    for each in scan:
-        place, name = each.place, f"`{each.before}`" if each.before else each.rule
-        if each.action != "review" or each.rule == UNREADABLE or place in logged:
+    for each in unreached_lines(run, scan) if not run.failed else ():
+        if (each.action, each.status) != ("review", "unsupported") or each.place in logged:
             continue
-        if is_python(each) and each.file not in loaded:
-            continue
-        topic: Topic = "package" if each.rule.startswith(("import ", "pip ", "requirement")) else "port"
-        if each.status != "unsupported" or place in run.lines or not is_python(each):
-            yield Finding("note", topic, place, each.source, f"A port leaves {name} as it is.", each.note)
-        elif run.cut_short:
-            what = f"{_MAY_RUN_LATER}: {name}."
-            yield Finding("blocker", topic, place, each.source, what, f"{each.note} {_IF_NEVER}")
-        else:
+        name = f"`{each.before}`" if each.before else each.rule
+        topic: Topic = "package" if each.rule.startswith(("import ", "pip ")) else "port"
+        if run.forced or (run.stopped and _waits_for_a_later_step(run, each.place)):
             yield Finding(
-                "note",
-                topic,
-                place,
-                each.source,
-                f"This line never ran. If it runs, it blocks the job: {name}.",
-                each.note,
+                "blocker", topic, each.place, each.source, f"{_MAY_RUN_LATER}: {name}.", f"{each.note} {_IF_NEVER}"
             )
+        else:
+            what = f"This line never ran. If it runs, it blocks the job: {name}."
+            yield Finding("note", topic, each.place, each.source, what, each.note)
+
+
+def unreached_lines(run: Run, scan: Sequence[ScanFinding]) -> list[ScanFinding]:
+    code = (each for each in scan if is_python(each) and each.line and each.rule != UNREADABLE)
+    return [each for each in code if each.file in run.coverage.files and each.place not in run.coverage.lines]
+
+
+def left_for_review(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
+    """Lines that ran, and that a port does not change. They matter only where the port behaves differently."""
+    for each in scan:
+        if each.action == "review" and (each.place in run.coverage.lines or each.file == str(run.program.path)):
+            what = f"A port leaves {f'`{each.before}`' if each.before else each.rule} as it is."
+            yield Finding("note", "port", each.place, each.source, what, each.note)
+
+
+def _waits_for_a_later_step(run: Run, place: Place) -> bool:
+    """Whether the line stands under a condition such as `if step % 1000 == 0`."""
+    depth = 1 << 16
+    for line in reversed(lines_up_to(run, place)):
+        if line.strip() and (indent := len(line) - len(line.lstrip())) < depth:
+            depth = indent
+            if _AT_A_LATER_STEP.match(line):
+                return True
+    return False

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from npu_notebook.checking.crashes import of_ending, source_at
 from npu_notebook.checking.result import Finding
-from npu_notebook.checking.running import Run
+from npu_notebook.checking.run import Run
 from npu_notebook.places import Place
 from npu_notebook.porting.findings import SUBSTITUTES_FOLDER
 from npu_notebook.porting.plan import Change, lines
@@ -14,7 +14,7 @@ from npu_notebook.porting.plan import Change, lines
 KEEP_ON = "Until then, keep the transfer on."
 _LEFT = f"Find what chooses the device here, such as a library or a settings file, and make it choose `npu`. {KEEP_ON}"
 _OTHER = (
-    "If the program makes random choices, seed it. Otherwise look for a CUDA check that the port did not change. "
+    "If the program's choices depend on the clock, fix them. Otherwise look for a CUDA check that the port left. "
     f"{KEEP_ON}"
 )
 _NAMED = 3
@@ -59,35 +59,37 @@ def differences(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
 
 
 def _other_operators(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
-    before: Counter[tuple[Place, str]] = Counter()
-    after: Counter[tuple[Place, str]] = Counter()
+    """The totals decide, since only the first calls of a run have their lines. Those then say where."""
+    before, after = _totals(first), _totals(second)
+    changed = {op for op in before | after if before[op] != after[op]}
+    by_line: Counter[tuple[Place, str]] = Counter()
     shown: dict[Place, tuple[Place, str]] = {}
-    for row in first.rows:
-        place = paired.of_original(first.place_of(row))
-        before[place, row.op] += row.count
-        shown.setdefault(place, (first.place_of(row), row.source))
-    copied: Counter[str] = Counter()
-    for row in second.rows:
-        place = paired.of_port(second.place_of(row))
-        if SUBSTITUTES_FOLDER in place.file.split("/"):  # under the transfer, these count at their caller's line
-            copied[row.op] += row.count
-        else:
-            after[place, row.op] += row.count
-            shown.setdefault(place, (place, row.source))
-    lost, gained = before - after, after - before
-    for key in list(lost):
-        moved = min(lost[key], copied[key[1]])
-        lost[key] -= moved
-        copied[key[1]] -= moved
-    changed = (+lost) + gained
-    places = [shown[place] for place in dict.fromkeys(place for place, _ in changed)]
+    for run, sign, pair in ((first, 1, paired.of_original), (second, -1, paired.of_port)):
+        for row in run.rows:
+            if (
+                row.line
+                and (row.op in changed or not second.used_npu)
+                and SUBSTITUTES_FOLDER not in row.file.split("/")
+            ):
+                by_line[place := pair(run.place_of(row)), row.op] += sign * row.count
+                shown.setdefault(place, (run.place_of(row) if run is first else place, row.source))
+    places = [shown[place] for place in dict.fromkeys(place for (place, _), count in by_line.items() if count)]
     place, source = places[0] if places else (Place(), "")
-    also = tuple(other for other, _ in places[1:])
+    also, count = tuple(other for other, _ in places[1:]), sum(abs(before[op] - after[op]) for op in changed)
     if not second.used_npu:
         what = "Without the transfer, the port never used the NPU."
-        yield Finding("note", "port", place, source, what, _LEFT, changed.total() or 1, also)
+        yield Finding("note", "port", place, source, what, _LEFT, count or 1, also)
     elif changed:
-        counts = [f"{op} {after[at, op]:,} times, not {before[at, op]:,}" for at, op in list(changed)[:_NAMED]]
+        counts = [f"{op} {after[op]:,} times, not {before[op]:,}" for op in sorted(changed)[:_NAMED]]
         what = f"Without the transfer, the port runs other operators on the NPU: {'; '.join(counts)}."
-        fix = _LEFT if any(not after[key] for key in +lost) else _OTHER
-        yield Finding("note", "port", place, source, what, fix, changed.total(), also)
+        yield Finding(
+            "note", "port", place, source, what, _LEFT if before.total() > after.total() else _OTHER, count, also
+        )
+
+
+def _totals(run: Run) -> Counter[str]:
+    """Of a process that was ended from outside, the count is by chance."""
+    totals: Counter[str] = Counter()
+    for row in (row for tally in run.tallies if tally.finished for row in tally.rows):
+        totals[row.op] += row.count if row.placement not in ("sync", "transfer") else 0
+    return totals

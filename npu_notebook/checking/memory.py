@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 
 from npu_notebook.checking.result import Finding
-from npu_notebook.checking.running import Run
+from npu_notebook.checking.run import Run
 from npu_notebook.places import Place
 
 _SAVINGS = 2
 
 
-def of_memory(run: Run) -> Iterator[Finding]:
-    """At the line that holds the most at the peak."""
+def of_memory(run: Run, crash: Finding | None) -> Iterator[Finding]:
+    """At the line that holds the most at the peak, or that crashed because it asked for even more."""
     result, usage = run.memory, run.memory.fullest
     if usage is None or not (result.fits is False or result.nearly_full):
         return
@@ -21,7 +21,10 @@ def of_memory(run: Run) -> Iterator[Finding]:
             held[run.place_of(row), row.source] += row.bytes
     (place, source), size = held.most_common(1)[0] if held else ((Place(), ""), 0)
     need = f"needs at least {_size(usage.needed)}, and {usage.device} has {_size(usage.capacity)}."
-    if size:
+    if crash and (usage.refused or 0) > size:
+        place, source = crash.place, crash.source
+        need += f" This line asks for {_size(usage.refused or 0)}."
+    elif size:
         need += f" This line holds {_size(size)} at the peak."
     fixes = [f"{saving.how} That saves up to {_size(saving.bytes)}." for saving in result.savings[:_SAVINGS]]
     fix = " ".join([*fixes, "`run --memory-report` shows everything that is in memory at the peak."])

@@ -1,100 +1,93 @@
-"""Findings from the profile: operators that the chip refuses, hands to the CPU, or runs slowly."""
+"""Findings from the tally: operators that the chip refuses, hands to the CPU, or runs slowly."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from npu_notebook.catalog.ignore_mark import has_ignore_mark
 from npu_notebook.checking.result import Finding, Severity
-from npu_notebook.checking.running import Run
+from npu_notebook.checking.run import Run
 from npu_notebook.diagnostics.profile.result import Row
 from npu_notebook.places import Place
 
+SHARE_THAT_MATTERS = 0.01
+"""Of the work on the NPU. A slow path takes many times longer for each byte, so this much is felt."""
 _NAMED = 3
-_WHAT = {
-    "cpu_fallback": "{} falls back to the CPU.",
-    "no_kernel": "{} has no kernel.",
-    "sync": "The host repeatedly waits for the NPU.",
+_SEVERITIES: dict[str, Severity] = {
+    "refused": "blocker",
+    "no_kernel": "blocker",
+    "cpu_fallback": "slow",
+    "slow": "slow",
+    "unverified": "note",
 }
+_WHAT = {"cpu_fallback": "{} falls back to the CPU.", "no_kernel": "{} has no kernel."}
 _AS_LOGGED = {"refused": "refused", "unverified": "unverified", "host": "cpu_fallback"}
 
 
+@dataclass
+class _Line:
+    """The rows of one line that have one severity."""
+
+    rows: list[Row] = field(default_factory=list)
+
+    def finding(self, severity: Severity, place: Place, all_work: int) -> Finding | None:
+        rows = sorted(self.rows, key=lambda row: (bool(row.backward), -row.work))
+        what, share = _joined([_what(row) for row in rows]), sum(row.work for row in rows) / max(all_work, 1)
+        if severity == "slow":
+            if share < SHARE_THAT_MATTERS and all(row.placement == "slow" for row in rows):
+                return None
+            what += f" That is {f'{min(share, 1):.0%}' if share >= 0.01 else 'under 1%'} of the work on the NPU."
+        fixes = dict.fromkeys(_fix(row) for row in rows if row is rows[0] or not row.backward)
+        fix, count = " ".join(list(fixes)[:_NAMED]), sum(row.count for row in rows)
+        return Finding(severity, "operator", place, rows[0].source, what, fix, count)
+
+
 def of_operators(run: Run) -> list[Finding]:
-    """One for each line and fix. Blockers are in the order in which they happened, and the rest by count."""
-    causes: dict[tuple[Severity, str, Place], tuple[Finding, dict[str, None]]] = {}
-    forward: dict[tuple[Severity, str], tuple[Severity, str, Place]] = {}
-    for row, repeats in sorted(_problems(run), key=lambda each: bool(each[0].backward)):
-        if (finding := _finding(run, row, repeats)) is None:
-            continue
-        key = (finding.severity, finding.fix, finding.place)
-        name = (finding.severity, _forward_name(row))
-        if not row.backward:
-            forward.setdefault(name, key)
-        elif name in forward:  # it is fixed where its forward operator is
-            key = forward[name]
-        elif row.finding:  # such as float64, which backward takes over from any operator
-            key = next((other for other in causes if other[:2] == key[:2]), key)
-        first, whats = causes.get(key, (replace(finding, count=0), {}))
-        causes[key] = replace(first, count=first.count + finding.count), {**whats, finding.what: None}
-    findings = [replace(finding, what=_joined(list(whats))) for finding, whats in causes.values()]
-    return sorted(findings, key=lambda finding: 0 if finding.severity == "blocker" else -finding.count)
+    """One for each line. Blockers are in the order in which they happened, and the rest by their work."""
+    lines: dict[tuple[Severity, Place], _Line] = {}
+    for row, repeats in _problems(run):
+        severity = _SEVERITIES[row.placement]
+        if severity == "blocker" or not (has_ignore_mark(row.source) or (severity == "slow" and not repeats)):
+            lines.setdefault((severity, run.place_of(row)), _Line()).rows.append(row)
+    all_work = sum(tally.work for tally in run.tallies)
+    ordered = sorted(lines, key=lambda key: 0 if key[0] == "blocker" else -sum(row.work for row in lines[key].rows))
+    return [finding for key in ordered if (finding := lines[key].finding(*key, all_work))]
 
 
 def _problems(run: Run) -> Iterator[tuple[Row, bool]]:
     """Each row, and whether it repeats within its process. After a single step, anything may be in the loop."""
     one_step = run.steps == 1
-    for profile in run.profiles:
+    for tally in run.tallies:
+        rows = [row for row in tally.rows if row.placement in _SEVERITIES]
         counts: Counter[tuple[Any, ...]] = Counter()
-        for row in profile.recorded:
+        for row in rows:
             counts[_key(row)] += row.count
-        yield from ((row, one_step or counts[_key(row)] > 1) for row in profile.recorded)
-    # The call log also hears other threads, and is complete when a process is killed.
-    profiled = {_key(row) for row in run.rows}
+        for row in rows:
+            is_preparation = tally.steps > 1 and row.last_step == 0
+            yield row, one_step or (counts[_key(row)] > 1 and not is_preparation)
+    # The call log is complete even when a process is killed.
+    tallied = {(row.op, row.placement) for row in run.rows}
     for call in run.calls:
-        if "::" in call.api and call.after in _AS_LOGGED:
-            row = Row(
-                call.cell,
-                call.file,
-                call.line,
-                call.source,
-                call.api,
-                _AS_LOGGED[call.after],
-                call.count,
-                note=call.note,
-            )
-            if _key(row) not in profiled:
-                yield row, one_step or call.count > 1
-
-
-def _forward_name(row: Row) -> str:
-    """`huberloss`, both for `aten::huber_loss` and for what runs in `HuberLossBackward0`."""
-    node = re.search(r"\((\w+)Backward", row.backward)
-    return (node[1] if node else row.op.partition("::")[2].partition(".")[0]).replace("_", "").lower()
+        if "::" in call.api and call.after in _AS_LOGGED and (call.api, _AS_LOGGED[call.after]) not in tallied:
+            row = Row(call.cell, call.file, call.line, call.source, call.api, _AS_LOGGED[call.after], call.count)
+            yield replace(row, note=call.note), one_step or call.count > 1
 
 
 def _key(row: Row) -> tuple[Any, ...]:
-    return row.cell, row.file, row.line, row.op, row.placement
+    return row.place, row.op, row.placement
 
 
-def _finding(run: Run, row: Row, repeats: bool) -> Finding | None:
-    placement, limit = row.placement, row.finding
-    if placement in ("npu", "transfer") or (placement == "sync" and not repeats):
-        return None
-    severity: Severity = "note"
-    if placement in ("refused", "no_kernel"):
-        severity = "blocker"
-    elif placement in ("cpu_fallback", "slow") and repeats:
-        severity = "slow"
-    if limit:
-        what, fix = limit.what, f"{limit.fix} This is based on {limit.rests_on}."
-        if limit.effect == "refused" and placement == "cpu_fallback":
-            what += " It ran on the host, because of --fallback."
-    else:
-        what, fix = _WHAT.get(placement, f"{{}} is {placement}.").format(row.op), row.note
-    if row.library and placement != "sync":
-        what = f"{what.rstrip('.')} (in {row.library})."
-    return Finding(severity, "operator", run.place_of(row), row.source, what, fix, row.count)
+def _what(row: Row) -> str:
+    what = row.finding.what if row.finding else _WHAT.get(row.placement, f"{{}} is {row.placement}.").format(row.op)
+    if row.finding and row.finding.effect == "refused" and row.placement == "cpu_fallback":
+        what += " It ran on the host, because of --fallback."
+    where = ", ".join(filter(None, (row.backward and "backward", row.library)))
+    return f"{what.rstrip('.')} (in {where})." if where else what
+
+
+def _fix(row: Row) -> str:
+    return f"{row.finding.fix} This is based on {row.finding.rests_on}." if row.finding else row.note
 
 
 def _joined(sentences: list[str]) -> str:

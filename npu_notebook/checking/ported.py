@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from npu_notebook.calllog.sites import OUR_FOLDER
 from npu_notebook.checking.program import Program
 from npu_notebook.porting import Port
 
@@ -19,7 +20,9 @@ def on_ascend(argument: str) -> str:
 def ported(program: Program, plans: list[Port]) -> Program:
     files: dict[Path, bytes] = {}
     for plan in plans:
-        files |= plan.files(program.folder)
+        files |= {
+            path: data for path, data in plan.files(program.folder).items() if not path.is_relative_to(OUR_FOLDER)
+        }
     program = replace(program, args=tuple(map(on_ascend, program.args)), replaced=files)
     if program.cells is None:
         return program

@@ -1,4 +1,4 @@
-"""What is checked: a script, a module, a notebook or a kernel's cells, and the project around it."""
+"""What is checked: a script, a launcher, a module, a notebook or a kernel's cells, and the project around it."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from npu_notebook.errors import InputError
 from npu_notebook.launch.protection.trial import project_of
+from npu_notebook.launch.supervise import is_launcher, launcher_command
 from npu_notebook.places import Place
 from npu_notebook.porting import code_cells
 from npu_notebook.porting.files import documents, kernel
@@ -47,8 +49,16 @@ class Program:
     def redacted(self, text: str) -> str:
         return redact(text, secrets_among(self.args))
 
-    def arguments(self, scratch: Path, nproc: int | None) -> list[str]:
-        """For Python."""
+    @property
+    def is_launcher(self) -> bool:
+        return self.path is not None and self.cells is None and is_launcher(self.path)
+
+    def command(self, scratch: Path, nproc: int | None) -> list[str]:
+        if self.is_launcher:
+            return launcher_command([os.path.relpath(str(self.path), self.folder), *self.args])
+        return [sys.executable, *self._for_python(scratch, nproc)]
+
+    def _for_python(self, scratch: Path, nproc: int | None) -> list[str]:
         if self.cells is not None:
             texts = [_OUR_MAGIC.sub(r"\1pass", text) for _, text in self.cells]
             (cells := scratch / "cells.json").write_text(json.dumps(texts))
@@ -70,6 +80,20 @@ class Program:
         is_file = file and not file.startswith("<")
         return Place(None, os.path.realpath(self.folder / file) if is_file else file, line or None)
 
+    def lines_by_source(self, places: Iterable[Place]) -> dict[str | int, frozenset[int]]:
+        """The other way: as a run knows them."""
+        counts = {number: count for count, (number, _) in enumerate(self.cells or (), 1)}
+        lines: dict[str | int, set[int]] = {}
+        for cell, file, line in places:
+            if line and (cell is None or (file == str(self.path or "") and cell in counts)):
+                lines.setdefault(file if cell is None else counts[cell], set()).add(line)
+        return {source: frozenset(numbers) for source, numbers in lines.items()}
+
+    def as_shown(self, place: Place) -> Place:
+        """A file of the project is named from the working folder."""
+        is_inside = place.file and Path(place.file).is_relative_to(self.root)
+        return place._replace(file=os.path.relpath(place.file, self.folder)) if is_inside else place
+
     def with_cells_of(self, path: Path) -> Program:
         code_cells(path)  # which refuses what is no Python notebook
         cells = [(cell.number or 0, cell.text) for cell in documents.read(path).cells if cell.text.strip()]
@@ -87,7 +111,9 @@ def find_program(
     if not (file or module):  # a cell may have changed the folder since, and will do so again
         folder = kernel.starting_folder()
     if file and not file.is_file():
-        raise InputError(f"There is no file {path}. Give the script or the notebook that starts the program.")
+        raise InputError(
+            f"There is no file {path}. Give the script, the launcher or the notebook that starts the program."
+        )
     program = Program(_root(folder, file, project), folder, tuple(map(str, args)), file, module)
     if file and file.suffix.lower() == ".ipynb":
         return program.with_cells_of(file)

@@ -117,6 +117,11 @@ class CheckResult:
         names: dict[str, Any] = {name: tuple(map(redact, getattr(self, name))) for name in ("changed", "uploads")}
         return replace(self, program=redact(self.program), findings=findings, unchecked=unchecked, **names)
 
+    def placed(self, shown: Callable[[Place], Place]) -> CheckResult:
+        findings = (replace(each, place=shown(each.place), also=tuple(map(shown, each.also))) for each in self.findings)
+        unchecked = (replace(each, places=tuple(map(shown, each.places))) for each in self.unchecked)
+        return replace(self, findings=tuple(findings), unchecked=tuple(unchecked))
+
     @classmethod
     def from_json(cls, text: str | bytes, name: object = "This") -> CheckResult:
         def place(row: dict[str, Any]) -> Place:

@@ -5,21 +5,24 @@ import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from npu_notebook.backends.choose import choose
 from npu_notebook.checking import crashes, cuda_code
 from npu_notebook.checking.differences import KEEP_ON, Lines, differences
 from npu_notebook.checking.memory import of_memory
 from npu_notebook.checking.operators import of_operators
 from npu_notebook.checking.ported import on_ascend, ported
-from npu_notebook.checking.program import Program, find_program
+from npu_notebook.checking.program import find_program
 from npu_notebook.checking.result import CheckResult, Finding, PortOutcome, Unchecked, merged
-from npu_notebook.checking.running import Bounds, Run, run_once
+from npu_notebook.checking.run import Bounds, Run
+from npu_notebook.checking.running import Job, run_all
 from npu_notebook.checking.unchecked import not_checked, refused_writes
 from npu_notebook.errors import InputError
-from npu_notebook.launch.protection.trial import Protection, protect
+from npu_notebook.handover import ANY_DEVICES_VARIABLE
+from npu_notebook.launch.protection.trial import protect
 from npu_notebook.places import Place
 from npu_notebook.platforms import require_linux
 from npu_notebook.porting import Port, port
@@ -27,7 +30,7 @@ from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.progress import Progress
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import FailedCell
-from npu_notebook.settings import Settings, check_devices
+from npu_notebook.settings import check_devices
 from npu_notebook.switch import settings_with
 
 ShowProgress = Callable[[str], AbstractContextManager[Progress | None]]
@@ -52,14 +55,14 @@ def check(
     """Say whether a program is ready, slow or blocked on Ascend. It runs unchanged and ported, and changes no file.
 
     Args:
-        path: A script or a notebook. If you give neither a path nor a module, the cells run so far are checked.
+        path: A script, a shell launcher or a notebook. With no path and no module, the cells so far are checked.
         args: The program's command-line arguments.
-        steps: Stop after an optimizer has taken this many steps.
+        steps: End the training after this many steps. The rest of the program still runs.
         module: A module to run, as with `python -m`.
         timeout: Stop each run after this many seconds, and report that as a blocker.
         nproc: Start this many ranks on this machine, with torchrun.
         port: If False, run only the original program, and not its ported copy.
-        project: The folder to scan and port. By default the working folder, or the program's if it is elsewhere.
+        project: The folder to scan and port. By default the top of the git repository, or the working folder.
         writable: Folders that the program really writes to.
         in_place: If True, the original program runs in your real folders, and can change any file.
         progress: Called with the name of each stage. It returns a context manager, as `progress.show_progress` does.
@@ -74,11 +77,12 @@ def check(
     program, bounds = find_program(path, module, args, project), _bounds(steps, timeout, nproc)
     if bounds.nproc and program.cells is not None:
         raise InputError("torchrun cannot start a notebook. Use %%npu_distributed in it, and give --devices.")
-    settings = settings_with(**options)
-    if bounds.nproc and options.get("devices") is None:
-        settings = replace(settings, devices=max(settings.devices, bounds.nproc))
-    protection = protect(program.root, writable, in_place)
-    return _Check(program, settings, bounds, protection, progress).result(port).redacted(program.redacted)
+    if bounds.nproc and program.is_launcher:
+        raise InputError("A launcher starts its own ranks. Leave --nproc out.")
+    settings, protection = settings_with(**options), protect(program.root, writable, in_place)
+    variables = {ANY_DEVICES_VARIABLE: "1"} if options.get("devices") is None else {}
+    original = Job("original", program, settings, protection, bounds, variables=variables)
+    return _Check(original, progress).result(port).redacted(program.redacted).placed(program.as_shown)
 
 
 def _bounds(steps: int | None, timeout: float | None, nproc: int | None) -> Bounds:
@@ -89,38 +93,31 @@ def _bounds(steps: int | None, timeout: float | None, nproc: int | None) -> Boun
     return Bounds(steps, timeout, None if nproc is None else check_devices(nproc))
 
 
-@dataclass
 class _Check:
-    program: Program
-    settings: Settings
-    bounds: Bounds
-    protection: Protection
-    progress: ShowProgress
+    def __init__(self, original: Job, progress: ShowProgress) -> None:
+        self.original, self.progress = original, progress
+        self.program, self.settings, self.protection = original.program, original.settings, original.protection
 
     def result(self, with_port: bool) -> CheckResult:
-        plans, second = self._plans(), None
-        if with_port and self.protection.mechanism == "in place":  # before the original changes any file
-            second = self._run_port(plans)
-        first = self._run("Running under the transfer", self.program, self.protection)
+        plans = self._plans()
         scan = [finding for plan in plans for finding in plan.findings]
-        endings = list(crashes.of_ending(first))
-        failed = first if any(each.severity == "blocker" for each in endings) else None
+        runs = self._runs(scan, plans if with_port else None)
+        first, second = runs["original"], runs.get("port")
+        failed = None if _ran_to_its_end(first) else first
         refused, not_run = first.outcome.refused, "It was skipped, because of `--no-port`."
         of_port: list[Finding] = []
         outcome: PortOutcome = "not run"
-        if refused and first.cut_short:
-            failed = first
         if with_port and failed:
             not_run = "The original must first run to its end on the NPU."
-        elif with_port:
-            second = second or self._run_port(plans)
+        elif second:
             paired = Lines([change for plan in plans for change in plan.changes])
             of_port = list(differences(first, second, paired))
             outcome, failed = "differs" if of_port else "same", second if second.status != 0 else None
             if second.outcome.refused and (of_port or failed):
                 refused, not_run = [*refused, *second.outcome.refused], "One of its writes was refused."
                 outcome, of_port = "not run", []
-            of_port = [*self._left_by_the_port(first), *of_port] if of_port else []
+            if of_port:
+                of_port = [*self._left_by_the_port(first), *of_port, *cuda_code.left_for_review(first, scan)]
         emulated = first.started[0].emulated if first.started else self.settings.backend != "ascend"
         usage = first.memory.fullest
         unchecked = list(not_checked(first, scan, emulated, self.settings.shapes_only))
@@ -129,14 +126,14 @@ class _Check:
         unchecked[:0] = refused_writes(refused)
         return CheckResult(
             self.program.name,
-            tuple(merged([*of_port, *_findings(first, scan, endings), *self._changed_arguments(outcome)])),
+            tuple(merged([*of_port, *_findings(first, scan), *self._changed_arguments(outcome)])),
             tuple(unchecked),
             outcome,
             emulated,
             chip=usage.chip if usage else (self.settings.chip if emulated else ""),
             shapes_only=self.settings.shapes_only,
             steps=first.steps,
-            operators=sum(row.count for row in first.rows),
+            operators=sum(row.count for row in first.rows if row.placement not in ("sync", "transfer")),
             peak=first.memory.peak,
             capacity=usage.capacity if usage else 0,
             output="\n".join(failed.output.splitlines()[-_OUTPUT_LINES:]) if failed else "",
@@ -154,18 +151,25 @@ class _Check:
             plans.append(port(chip=chip, calls=calls))
         return plans
 
-    def _run_port(self, plans: list[Port]) -> Run:
-        stage = "Running a ported copy, with no transfer"
-        return self._run(stage, ported(self.program, plans), self.protection.with_a_view())
-
-    def _run(self, stage: str, program: Program, protection: Protection) -> Run:
-        with self.progress(stage) as shown:
+    def _runs(self, scan: list[ScanFinding], plans: list[Port] | None) -> dict[str, Run]:
+        original = replace(self.original, lines=[each.place for each in scan if cuda_code.is_python(each)])
+        others = []
+        if plans is not None:
+            view = self.protection.with_a_view()
+            others.append(replace(self.original, name="port", program=ported(self.program, plans), protection=view))
+        # Runs must not share a chip's memory, or a folder that they really write to.
+        is_alone = (
+            self.protection.mechanism == "in place" or self.protection.writable or not choose(self.settings).emulated
+        )
+        with self.progress(f"Running the {' and the '.join(job.name for job in (original, *others))}") as shown:
 
             def on_step(steps: int) -> None:
                 if shown:
-                    shown.update(steps, self.bounds.steps)
+                    shown.update(steps, original.bounds.steps)
 
-            return run_once(program, self.settings, protection, self.bounds, on_step)
+            if self.protection.mechanism == "in place":  # before the original changes any file
+                return run_all([*others, original], False, lambda run: True, on_step)
+            return run_all([original, *others], not is_alone, _ran_to_its_end, on_step)
 
     def _left_by_the_port(self, first: Run) -> Iterator[Finding]:
         """The calls that the transfer translated and the port does not change: the likely causes of a difference."""
@@ -193,9 +197,15 @@ def _from(folder: Path, path: str) -> str:
     return path.removeprefix(os.path.join(folder, ""))
 
 
-def _findings(run: Run, scan: list[ScanFinding], endings: list[Finding]) -> list[Finding]:
+def _ran_to_its_end(run: Run) -> bool:
+    return not run.failed and run.used_npu and all(each.severity != "blocker" for each in crashes.of_ending(run))
+
+
+def _findings(run: Run, scan: list[ScanFinding]) -> list[Finding]:
     """A crash at a line that already has a blocker is that blocker's effect, so the two become one."""
-    causes = [*cuda_code.of_calls(run, scan), *of_memory(run), *of_operators(run)]
+    endings = crashes.of_ending(run)
+    full = next((each for each in endings if each.topic == "memory"), None)
+    causes = [*cuda_code.of_calls(run, scan), *of_memory(run, full), *of_operators(run)]
     causes.sort(key=lambda finding: finding.topic == "run" and finding.severity == "note")
     others = []
     for ending in endings:
@@ -204,7 +214,8 @@ def _findings(run: Run, scan: list[ScanFinding], endings: list[Finding]) -> list
         )
         if ending.severity == "blocker" and (cause := next(same, None)):
             causes.remove(cause)
-            ending = replace(cause, what=f"{cause.what} {ending.what.partition('. ')[0].rstrip('.')}.")
+            effect = "" if ending is full else f" {ending.what.partition('. ')[0].rstrip('.')}."
+            ending = replace(cause, what=cause.what + effect)
         others.append(ending)
     explained = {ending.place for ending in others}
     return [*others, *causes, *(each for each in cuda_code.of_scan(run, scan) if each.place not in explained)]

@@ -1,22 +1,28 @@
 """What a verdict does not cover."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from npu_notebook.catalog.operators import limits
-from npu_notebook.checking.cuda_code import is_python
+from npu_notebook.calllog.sites import shown
+from npu_notebook.catalog.conditions import CONDITIONS
+from npu_notebook.catalog.operators import limits, short_name
+from npu_notebook.checking.crashes import our_doing
+from npu_notebook.checking.cuda_code import unreached_lines
 from npu_notebook.checking.result import Unchecked
-from npu_notebook.checking.running import Run
+from npu_notebook.checking.run import Run
 from npu_notebook.launch.protection.trial import about_refused
+from npu_notebook.launch.reach import UNREACHED
 from npu_notebook.places import Place
 from npu_notebook.porting.findings import UNREADABLE, ScanFinding
+from npu_notebook.records.channel import LOST
 
-_LOST = "A process could not write its records, so findings may be missing. Check that TMPDIR has free space."
+_LOST = f"Findings may be missing. {LOST}"
 _UNLISTED = (
     "The project has too many files for a copy, so these folders were links, which the program may not have searched. "
     "Keep the data outside the project, and link to it."
 )
-_THREADS = "Only the main thread of each process is profiled. On other threads, only refused operators are detected."
-_CHILDREN = "If the program starts other processes, only their failures in your own Python code are seen."
+_OUTLIVED = "A process was still using the NPU when the program ended. Make the program wait for it."
+_ALWAYS = "Speed, the chip's own rounding, and the memory that CANN, HCCL and operators take for themselves."
 
 
 def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_only: bool) -> Iterator[Unchecked]:
@@ -24,10 +30,13 @@ def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_on
         yield Unchecked("records", _LOST, needed=True)
     if run.outcome.unlisted:
         yield Unchecked("folders", _UNLISTED, tuple(Place(file=each) for each in run.outcome.unlisted), needed=True)
-    if run.stopped:
-        yield Unchecked(
-            "the rest", f"The program was stopped after step {run.steps:,}. The code after that did not run."
-        )
+    if run.unreached:
+        yield Unchecked("children", f"{UNREACHED} Its command was: {shown(run.unreached[0])}", needed=True)
+    if ours := our_doing(run):
+        yield ours
+    elif run.forced:
+        what = f"The training loop could not be ended, so the program was stopped after step {run.steps:,}."
+        yield Unchecked("the rest", f"{what} The code after that did not run.")
     elif run.bounds.steps and 0 < run.steps < run.bounds.steps:
         yield Unchecked("steps", f"The program ended after step {run.steps:,} of the {run.bounds.steps:,} asked for.")
     for incident in run.incidents_of("exited"):
@@ -42,31 +51,24 @@ def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_on
         yield Unchecked(
             "cells", "These cells failed in the notebook, or call `check`, so they were skipped.", places=cells
         )
-    if not all([*(each.finished for each in run.profiles), *(each.ended for each in run.processes)]):
-        yield Unchecked("killed", "A process was killed, so its last operators are missing from the profile.")
-    code = [each.place for each in scan if is_python(each) and each.line and each.rule != UNREADABLE]
-    loaded = {place.file for place in run.lines}
-    if never := [place for place in dict.fromkeys(code) if place not in run.lines]:
-        never.sort(key=lambda place: place.file not in loaded)
-        yield Unchecked("lines", "These lines have CUDA code, and never ran.", places=tuple(never))
-    if unread := tuple(each.place for each in scan if each.rule == UNREADABLE):
+    if not run.failed and any(not each.finished and each.pid in run.outcome.outlived for each in run.tallies):
+        yield Unchecked("killed", _OUTLIVED, needed=True)
+    if run.coverage.uncalled and not run.failed:
+        yield Unchecked("functions", "These functions have device code, and never ran.", run.coverage.uncalled)
+    if never := tuple(dict.fromkeys(each.place for each in unreached_lines(run, scan))):
+        yield Unchecked("lines", "These lines have CUDA code, and never ran.", places=never)
+    if unread := tuple(each.place for each in scan if each.rule == UNREADABLE and each.file in run.coverage.files):
         yield Unchecked("files", "The scan could not read these files. `npu-notebook scan` says why.", places=unread)
     if emulated and (unknown := _without_a_source(run)):
         what = "No source says which dtypes and shapes the chip accepts for these operators."
         yield Unchecked("operators", what, operators=unknown)
-    yield Unchecked("threads", _THREADS)
-    yield Unchecked("children", _CHILDREN)
-    yield Unchecked("memory", _about_memory(run))
+    if run.steps == 1:
+        yield Unchecked("memory", "The peak usually comes in the second step, which did not run.")
     if shapes_only:
         guessed = tuple(dict.fromkeys(run.place_of(guess) for guess in run.memory.guesses))
         what = "Large tensors had no values, so the program may behave differently with real values."
         yield Unchecked("values", what, places=guessed)
-    if emulated:
-        yield Unchecked("speed", "The emulator cannot measure speed. Only known slow paths are found.")
-        yield Unchecked("numerics", "The CPU's kernels computed the results. On a chip, use `run --compare FILE`.")
-    else:
-        yield Unchecked("speed", "Nothing was timed. Only known slow paths are found.")
-        yield Unchecked("numerics", "Results were not compared with the CPU's. Use `run --compare FILE`.")
+    yield Unchecked("always", _ALWAYS)
 
 
 def refused_writes(paths: Sequence[str]) -> Iterator[Unchecked]:
@@ -76,15 +78,8 @@ def refused_writes(paths: Sequence[str]) -> Iterator[Unchecked]:
 
 
 def _without_a_source(run: Run) -> tuple[str, ...]:
-    described = limits.swept() - limits.undescribed()
-    ran = {row.op for row in run.rows if row.placement == "npu" and row.computes}
+    """Those that the user's own line names. No user can act on the parts of a layer, of backward or of an optimizer."""
+    described = (limits.swept() - limits.undescribed()) | {name for each in CONDITIONS for name in each.operators}
+    rows = (row for row in run.rows if row.placement == "npu" and row.computes and not (row.backward or row.library))
+    ran = {row.op for row in rows if re.search(rf"\b{short_name(row.op).strip('_')}_?\(", row.source)}
     return tuple(sorted(name for name in ran if name.removeprefix("aten::") not in described))
-
-
-def _about_memory(run: Run) -> str:
-    text = "The temporary memory inside operators, and the memory of CANN and HCCL, are not counted."
-    if run.memory.fits is None and run.used_npu:
-        return f"{text} The count ends before the program does, so the peak may be higher."
-    if run.steps == 1:
-        return f"{text} The peak usually comes in the second step, which did not run."
-    return text

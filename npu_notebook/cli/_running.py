@@ -24,9 +24,11 @@ from npu_notebook.journal import Journal
 from npu_notebook.launch import children
 from npu_notebook.launch.current_rank import current_rank
 from npu_notebook.launch.protection.trial import Protection, Trial, about_refused, disk_is_full, project_of, protect
-from npu_notebook.launch.supervise import die_by, python_command, supervised
+from npu_notebook.launch.reach import UNREACHED, Lookout
+from npu_notebook.launch.supervise import die_by, is_launcher, launcher_command, python_command, supervised
 from npu_notebook.records.channel import LOST, Inbox, collecting, inboxes
 from npu_notebook.records.kinds import NotUploaded, Started
+from npu_notebook.redaction import redact
 from npu_notebook.settings import Settings
 from npu_notebook.ui import formats
 from npu_notebook.ui.calls.view import CallsView
@@ -50,7 +52,7 @@ _REPORTS: dict[str, tuple[Any, Callable[[Any], View]]] = {
 def run_and_report(args: argparse.Namespace) -> int:
     settings, report = _settings(args), _output(args.report)
     wanted = {option: path for option in _REPORTS if (path := _output(getattr(args, option)))}
-    protection, journal = _protection(args, settings), Journal()
+    protection, journal, lookout = _protection(args, settings), Journal(), Lookout()
     with contextlib.ExitStack() as job:
         command = job.enter_context(_command(args))
         job.callback(journal.undo)
@@ -58,8 +60,13 @@ def run_and_report(args: argparse.Namespace) -> int:
             children.join()
         children.arm(journal, settings, transfer=not args.no_transfer, required=True)
         inbox = job.enter_context(collecting(Started, NotUploaded, *(_REPORTS[option][0] for option in wanted)))
-        status = _in_a_trial(protection, command, inbox, job) if protection else job.enter_context(supervised(command))
+        if protection:
+            status = _in_a_trial(protection, command, lookout, inbox, job)
+        else:
+            status = job.enter_context(supervised(command, lookout.look_below))
         _sum_up(inbox, report, args, settings.shapes_only)
+        if lookout.unreached:
+            _say([UNREACHED, *_first_few([f"  {redact(each)}" for each in lookout.unreached])])
         for option, path in wanted.items():
             kind, view_of = _REPORTS[option]
             result = kind.merged(inbox.read(kind))
@@ -84,10 +91,12 @@ def _protection(args: argparse.Namespace, settings: Settings) -> Protection | No
     return protect(project_of(Path.cwd().resolve(), script), args.writable or (), args.in_place)
 
 
-def _in_a_trial(protection: Protection, command: list[str], inbox: Inbox, job: contextlib.ExitStack) -> int:
+def _in_a_trial(
+    protection: Protection, command: list[str], lookout: Lookout, inbox: Inbox, job: contextlib.ExitStack
+) -> int:
     with Trial(protection, command, Path.cwd().resolve(), ours=inboxes()) as trial:
         os.set_inheritable(trial.channel, True)
-        status = job.enter_context(supervised(trial.command, os.environ | trial.variables))
+        status = job.enter_context(supervised(trial.command, lookout.look_below, os.environ | trial.variables))
         outcome = trial.outcome()
     lines = [str(disk_is_full())] if outcome.disk_full else []
     if outcome.refused:
@@ -134,8 +143,8 @@ def _command(args: argparse.Namespace) -> Iterator[list[str]]:
             json.dump(code_cells(Path(program[0])), cells)
             cells.flush()
             yield python_command(["-m", "npu_notebook.launch.notebook", cells.name, *program])
-    elif program[0].lower().endswith((".sh", ".bash")):
-        yield ["bash", *program]
+    elif is_launcher(program[0]):
+        yield launcher_command(program)
     else:
         yield python_command(program)
 

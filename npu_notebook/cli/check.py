@@ -1,9 +1,10 @@
 """Say whether a program is ready, slow or blocked on Ascend.
 
-The program runs twice: first unchanged under the transfer, and then as a ported copy. Neither run changes your files.
+The program runs twice: unchanged under the transfer, and as a ported copy. Neither run changes your files.
 Put the options before the program. The exit status is 1 if the verdict is blocked or incomplete.
 
 npu-notebook check --steps 3 train.py --batch-size 8
+npu-notebook check --steps 3 scripts/train.sh
 npu-notebook check --shapes-only --nproc 8 --report check.html -m package.train
 """
 
@@ -16,8 +17,6 @@ from npu_notebook.errors import InputError
 from npu_notebook.platforms import require_linux
 from npu_notebook.ui import formats
 from npu_notebook.ui.check.options import ARGUMENTS, REPORTS, checked
-
-_TWICE = "The program runs twice: first unchanged, and then as a ported copy. --no-port skips the second run."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +37,6 @@ def run(args: argparse.Namespace) -> int:
     for number in (signal.SIGTERM, signal.SIGHUP):  # so that the processes and the copy are cleared away
         if signal.getsignal(number) is signal.SIG_DFL:
             signal.signal(number, lambda number, frame: sys.exit(128 + number))
-    if not args.no_port:
-        print(f"npu-notebook: {_TWICE}", file=sys.stderr)
     view = checked(args)
     saved = []
     try:

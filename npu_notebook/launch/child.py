@@ -12,13 +12,15 @@ from types import ModuleType
 from typing import Any
 
 from npu_notebook.catalog.substitutes import SUBSTITUTED
-from npu_notebook.diagnostics.jobs import coverage
 from npu_notebook.errors import NpuNotebookError
 from npu_notebook.handover import Handover, inherited
 from npu_notebook.import_hooks import Find, add_hook, around_loading
 from npu_notebook.journal import Journal
+from npu_notebook.launch import repeatable
+from npu_notebook.launch.reach import follow_own_environments, mark_as_reached
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import Started
+from npu_notebook.records.orders import orders
 
 _until_torch = Journal()
 
@@ -29,7 +31,17 @@ def rewrite_user_code() -> None:
 
     install.rewrite_user_code(_until_torch)
     add_hook(_until_torch, _start_for_a_substitute)
-    coverage.follow()
+    follow_own_environments(_until_torch)
+
+
+def follow_orders() -> None:
+    """Under `check`, at the start of every Python."""
+    from npu_notebook.diagnostics.jobs import incidents, probes
+
+    if given := orders():
+        repeatable.install()
+        incidents.watch()
+        probes.install(given)
 
 
 def _start_for_a_substitute(name: str, find: Find) -> ModuleSpec | None:
@@ -45,6 +57,7 @@ def spec_that_starts(name: str, finder: Any) -> ModuleSpec | None:
     handover = inherited()
     if handover is None:
         return None
+    mark_as_reached()
     spec = importlib.util.find_spec(name)
     sys.meta_path.insert(0, finder)
     if name == "torch_npu" and (spec is None or handover.settings.backend in ("emulator", "cpu")):
@@ -60,16 +73,15 @@ def spec_that_starts(name: str, finder: Any) -> ModuleSpec | None:
 def _then_start(finder: Any, handover: Handover, module: ModuleType) -> Iterator[None]:
     sys.meta_path[:] = [each for each in sys.meta_path if each is not finder]
     changes = Journal()
-    coverage.pause()
     try:
         if handover.settings.backend in ("emulator", "cpu"):  # a real torch_npu would take the slot
             changes.set_item(os.environ, "TORCH_DEVICE_BACKEND_AUTOLOAD", "0")
         yield
     finally:
         changes.undo()
-    _until_torch.undo()
+    if handover.transfer or not orders():  # a port's code needs the probes too
+        _until_torch.undo()
     _start(handover)
-    coverage.follow()
 
 
 def _start(handover: Handover) -> None:
@@ -86,6 +98,8 @@ def _start(handover: Handover) -> None:
         if handover.required:
             raise SystemExit(2) from None
     else:
+        if given := orders():
+            repeatable.install_in_torch(given)
         if status.backend != "cpu":
             reporting.start(current_rank)
-        outbox().send(Started(os.getpid(), status.backend, status.emulated, status.notes))
+        outbox().send(Started(status.backend, status.emulated, status.notes))

@@ -7,9 +7,10 @@ import sys
 
 from npu_notebook.calllog.log import Call, call_log
 from npu_notebook.folders import clear_abandoned
-from npu_notebook.handover import VARIABLE, Handover, clean_environment
+from npu_notebook.handover import STARTUP_VARIABLE, VARIABLE, Handover, clean_environment
 from npu_notebook.journal import Journal
 from npu_notebook.launch.current_rank import current_rank
+from npu_notebook.launch.reach import follow_own_environments
 from npu_notebook.records.calls import Receiver, Sender
 from npu_notebook.records.channel import Inbox, outbox
 from npu_notebook.settings import Settings
@@ -19,7 +20,8 @@ def arm(journal: Journal, settings: Settings, transfer: bool = True, required: b
     """Until the journal is undone, new children start with these settings, and their calls come into the log."""
     clear_abandoned()
     _receive_calls(journal)
-    before = {name: os.environ.get(name) for name in (VARIABLE, "PYTHONPATH")}
+    follow_own_environments(journal)
+    before = {name: os.environ.get(name) for name in (VARIABLE, STARTUP_VARIABLE, "PYTHONPATH")}
     armed = Handover(settings, transfer, sys.prefix, required).variables(os.environ)
 
     def restore() -> None:
@@ -77,7 +79,7 @@ def _set_variables(values: dict[str, str | None]) -> None:
 
 
 def _disarm_environment() -> None:
-    _set_variables({VARIABLE: None, "PYTHONPATH": clean_environment().get("PYTHONPATH")})
+    _set_variables({VARIABLE: None, STARTUP_VARIABLE: None, "PYTHONPATH": clean_environment().get("PYTHONPATH")})
 
 
 def _retire_fork_server() -> None:

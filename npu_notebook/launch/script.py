@@ -3,10 +3,13 @@
 import os
 import runpy
 import sys
+import traceback
 from importlib.machinery import SourceFileLoader
 from types import TracebackType
 from typing import Any
 
+from npu_notebook.calllog.sites import user_frame
+from npu_notebook.diagnostics.jobs.incidents import gave_up
 from npu_notebook.patching.device_checks.runners import compile_file
 
 
@@ -23,7 +26,9 @@ def take_over(path: str) -> object:
         namespace.update(__file__=path, __cached__=None, __loader__=loader)
         try:
             exec(compile_file(loader.get_data(path), path, "exec"), namespace)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, SystemExit):
+                gave_up(error, user_frame([frame for frame, _ in traceback.walk_tb(error.__traceback__)][-1]))
             _start_traceback_at(path)
             raise
 

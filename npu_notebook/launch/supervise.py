@@ -7,6 +7,7 @@ this process to write the report.
 import contextlib
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -16,6 +17,21 @@ from typing import NoReturn
 
 FORWARDED = tuple(each for each in signal.Signals if each.name[3:] in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2"))
 _PR_SET_PDEATHSIG = 1
+_POLL_SECONDS = 0.3
+
+
+def is_launcher(path: str | os.PathLike[str]) -> bool:
+    """Whether this is a shell script: by its suffix, or else by its first line."""
+    if (suffix := os.path.splitext(path)[1].lower()) in (".py", ".sh", ".bash") or not os.path.isfile(path):
+        return suffix in (".sh", ".bash")
+    with open(path, "rb") as file:
+        return re.match(rb"#!.*\b(?:ba|da|z)?sh\b", file.readline(200)) is not None
+
+
+def launcher_command(arguments: Sequence[str]) -> list[str]:
+    """Its `python` and `torchrun` are this environment's, also where that was never activated."""
+    here, path = os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)
+    return [*([] if here in path.split(os.pathsep) else ["env", f"PATH={here}{os.pathsep}{path}"]), "bash", *arguments]
 
 
 def python_command(arguments: Sequence[str]) -> list[str]:
@@ -27,8 +43,10 @@ def python_command(arguments: Sequence[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def supervised(command: Sequence[str], environment: Mapping[str, str] | None = None) -> Iterator[int]:
-    """Run the command to its end, and give its status: negative for a signal.
+def supervised(
+    command: Sequence[str], on_poll: Callable[[int], None], environment: Mapping[str, str] | None = None
+) -> Iterator[int]:
+    """Run the command to its end, and give its status: negative for a signal. `on_poll` gets its pid now and then.
 
     Inside the block, signals that were meant for the program still do not stop this process.
     """
@@ -62,7 +80,11 @@ def supervised(command: Sequence[str], environment: Mapping[str, str] | None = N
                 stack.callback(signal.signal, number, signal.signal(number, forward))
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        yield child.wait()
+        while child.returncode is None:
+            on_poll(child.pid)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_POLL_SECONDS)
+        yield child.returncode
 
 
 def die_with_parent() -> None:

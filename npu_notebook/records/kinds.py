@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from npu_notebook.places import NOWHERE, Site
+from npu_notebook.places import NOWHERE, Place, Site
 
 
 @dataclass(frozen=True)
 class Started:
     """The backend is on in a process."""
 
-    pid: int
     backend: str
     emulated: bool
     notes: tuple[str, ...]
@@ -28,14 +27,31 @@ class ProcessState:
     cpu_steps: int = 0
     cpu_site: Site = NOWHERE
     stopped: bool = False
-    """Whether `--steps` ended it."""
+    """Whether `--steps` ended its training."""
+    forced: bool = False
+    """Whether that took an exit, so that the rest of the program did not run."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A file of the user's, or a part of a cell."""
+
+    place: Place
+    functions: tuple[Place, ...]
+    """Those with device code."""
+
+
+@dataclass(frozen=True)
+class Ran:
+    lines: tuple[Place, ...] = ()
+    function: Place | None = None
 
 
 @dataclass(frozen=True)
 class Incident:
     """Something that the program's exit status hides."""
 
-    kind: Literal["raised", "gave up", "crashed", "signalled", "exited"]
+    kind: Literal["caught", "gave up", "crashed", "signalled", "exited"]
     site: Site = NOWHERE
     text: str = ""
     pid: int = 0

@@ -11,9 +11,9 @@ from npu_notebook import InputError, check
 from npu_notebook.calllog.sites import user_frame
 from npu_notebook.checking.crashes import of_ending
 from npu_notebook.checking.program import Program
-from npu_notebook.checking.running import Bounds, Run
+from npu_notebook.checking.run import Bounds, Run
 from npu_notebook.checking.unchecked import not_checked
-from npu_notebook.diagnostics.jobs.optimizer_steps import SPARE_CPU_STEPS, Steps
+from npu_notebook.diagnostics.jobs.steps import SPARE_CPU_STEPS, Steps
 from npu_notebook.launch.protection.plan import Outcome
 from npu_notebook.places import Place, Site
 from npu_notebook.records.kinds import Incident, ProcessState
@@ -46,15 +46,15 @@ def run_of(*records, steps=None, cells=None, outlived=()):
 @pytest.mark.parametrize(
     ("run", "severities"),
     [
-        pytest.param(run_of(Incident("raised", HERE, MISMATCH)), ["blocker"], id="caught known error"),
-        pytest.param(run_of(Incident("raised", HERE, "RuntimeError: mine")), ["note"], id="caught other"),
+        pytest.param(run_of(Incident("caught", HERE, MISMATCH)), ["blocker"], id="caught known error"),
+        pytest.param(run_of(Incident("caught", HERE, "RuntimeError: mine")), ["note"], id="caught other"),
         pytest.param(run_of(Incident("crashed", HERE, "KeyError: 1")), ["blocker"], id="child crashed"),
         pytest.param(run_of(process(ended=False)), ["blocker"], id="child killed"),
         pytest.param(run_of(process(ended=False), Incident("signalled", pid=1)), [], id="pool ended its worker"),
         pytest.param(run_of(process(ended=False), outlived=[1]), [], id="child outlived the program"),
         pytest.param(run_of(process(), GAVE_UP), ["blocker"], id="NPU child called exit(1)"),
         pytest.param(run_of(process(pid=2), GAVE_UP), ["note"], id="other child called exit(1)"),
-        pytest.param(run_of(process(), steps=3), ["blocker"], id="no step"),
+        pytest.param(run_of(process(), steps=3), [], id="no step"),
         pytest.param(run_of(process(cpu_steps=5, cpu_site=HERE)), ["blocker"], id="CPU training"),
         pytest.param(run_of(process(steps=3, cpu_steps=5, cpu_site=HERE)), ["note"], id="CPU warm-up"),
     ],
@@ -81,11 +81,12 @@ class Optimizer:
     ids=["NPU", "offloaded", "CPU"],
 )
 def test_only_training_on_the_npu_uses_up_the_steps(is_cpu, backward, taken):
-    optimizer, count = Optimizer(is_cpu), 0
-    steps = Steps(3, lambda: count * backward)
-    while not steps.stopped:
-        count += 1
-        steps.count(optimizer)
+    optimizer, steps, count, past = Optimizer(is_cpu), Steps(3), 0, None
+    steps.has_optimizer = True
+    while past is None:
+        if backward:
+            steps.of_backward()
+        count, past = count + 1, steps.of_optimizer(optimizer)
     assert count == taken
 
 

@@ -17,10 +17,9 @@ def test_the_clean_project_is_ready_and_no_run_leaves_a_file(project):
     project.gpt()
     result = check("train.py")
     assert result.verdict == "ready"
-    assert set(result.frame["severity"]) <= {"note"}
+    assert result.findings == ()
     assert result.needs_transfer is False
-    assert {entry.name for entry in result.unchecked} >= {"speed", "numerics"}
-    assert "lines" not in {entry.name for entry in result.unchecked}
+    assert {entry.name for entry in result.unchecked} == {"always"}
     assert not (project.folder / "loss.txt").exists()
     assert list((project.folder.parent / "scratch").glob("npu_notebook*")) == []
 

@@ -20,9 +20,9 @@ dist.init_process_group("nccl")
 torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
 model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2).cuda())
 optimizer = torch.optim.SGD(model.parameters())
-if dist.get_rank() == 1:
-    {FALLS_BACK}
 while True:
+    if dist.get_rank() == 1:
+        {FALLS_BACK}
     model(torch.ones(2, device="cuda")).sum().backward()
     optimizer.step()
 """
@@ -88,7 +88,7 @@ def test_the_magic_checks_the_cells_run_so_far(project):
 def test_ranks_stop_after_their_steps_and_each_is_heard(project):
     project.write("job.py", RANKS)
     result = check("job.py", ["--log", "x"], steps=2, nproc=2)
-    assert rows(result, "severity", "line")[0] == ("slow", 7)
+    assert rows(result, "severity", "line")[0] == ("slow", 8)
     assert result.steps == 2
     assert result.port == "same"
 

@@ -16,6 +16,14 @@ ERRORS = (
         sources=(TORCH_NPU, "vllm-project/vllm-ascend#2800"),
     ),
     KnownError(
+        "ranks-disagree",
+        Rank.CAUSE,
+        "With NCCL or HCCL, such a call hangs or gives wrong numbers.",
+        "Make every rank call the same collectives in the same order, with tensors of one dtype and size.",
+        signs=("The ranks disagree about a collective",),
+        sources=("vllm-project/speculators#1116",),
+    ),
+    KnownError(
         "connect-timeout",
         Rank.SYMPTOM,
         "The ranks did not all connect in time. Probably one died or was late, or the network between them is blocked.",

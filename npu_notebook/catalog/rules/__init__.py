@@ -52,3 +52,11 @@ def rule_for(api: str) -> Rule | None:
         rule = RULES.get(f"{module}.*")
         module = module.rpartition(".")[0]
     return rule
+
+
+MAY_FAIL_ON_A_CHIP = (
+    *("torch.cuda.graph", "torch.cuda.make_graphed_callables", "torch.cuda.Event.cuda_", "torch.cuda.Stream.cuda_"),
+    *("torch.npu.amp.GradScaler.step", "torch.nn.DataParallel", "torch.nn.parallel.data_parallel"),
+    *("torch.distributed.nn.", "torch.distributed.rpc.", "torch.distributed.ProcessGroupNCCL"),
+)
+"""How the approximate calls start that `check` notes. The others need no action, and are only in the call log."""

@@ -11,17 +11,23 @@ from typing import Any, NoReturn, Protocol
 
 from npu_notebook.calllog.log import call_log
 from npu_notebook.diagnostics.compare.result import Comparison
-from npu_notebook.diagnostics.jobs.optimizer_steps import Steps
+from npu_notebook.diagnostics.jobs import loops
+from npu_notebook.diagnostics.jobs.steps import Steps
 from npu_notebook.diagnostics.memory.result import MemoryResult
-from npu_notebook.diagnostics.profile.result import Profile
-from npu_notebook.handover import STEPS_VARIABLE
+from npu_notebook.diagnostics.profile.result import Clock, Profile, Tally
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import ProcessState
+from npu_notebook.records.orders import orders
 
 _SECONDS_BETWEEN_DRAFTS = 2
+_SPARE_STEPS = 10
+"""A loop that cannot be ended gets this many steps beyond the limit. Then its process exits."""
+_TRAININGS = 3
+"""After this many have been ended, so are the loops that start them, such as one over seeds."""
 _WATCHES = {
     MemoryResult: "npu_notebook.diagnostics.memory.recorder",
     Profile: "npu_notebook.diagnostics.profile.recorder",
+    Tally: "npu_notebook.diagnostics.profile.tally",
     Comparison: "npu_notebook.diagnostics.compare.checker",
 }
 """The module that has the `WholeProcess` for each result. Only those that are asked for are imported."""
@@ -44,21 +50,19 @@ class Reporter:
     _ended: bool
 
     def __init__(self, rank: Callable[[], int | None]) -> None:
-        import torch
-        from torch.optim.optimizer import register_optimizer_step_post_hook
+        from npu_notebook.diagnostics.jobs import training
 
-        from npu_notebook.backends.untraced import hide_from_dynamo
-
-        self._rank_now, self._is_compiling = rank, torch.compiler.is_compiling
+        self._rank_now, self._limit = rank, given.steps if (given := orders()) else 0
         self._watches: dict[type, Watch] = {
             kind: importlib.import_module(module).WholeProcess()
             for kind, module in _WATCHES.items()
             if outbox().wants(kind)
         }
-        self._limit = int(os.environ.get(STEPS_VARIABLE) or 0)
         self._start()
-        hide_from_dynamo(Reporter._after_step.__code__)
-        register_optimizer_step_post_hook(self._after_step)
+        training.after_step(self._after_step)
+        if outbox().wants(ProcessState):
+            training.after_backward(self._after_backward)
+            training.on_new_optimizer(lambda: setattr(self._steps, "has_optimizer", True))
         atexit.register(self._at_exit)
         os.register_at_fork(after_in_child=self._after_fork)
         # A child of multiprocessing leaves this way, and runs no atexit functions.
@@ -72,7 +76,8 @@ class Reporter:
 
     def _start(self) -> None:
         self._written_at, self._known_rank = 0.0, self._rank_now()
-        self._steps, self._called, self._ended = Steps(self._limit, self._backward_calls), False, False
+        self._steps, self._called, self._ended = Steps(self._limit), False, False
+        self._stops, self._forced = 0, False
         if self._on_first_call not in call_log().watchers:
             call_log().watchers.append(self._on_first_call)
 
@@ -82,10 +87,6 @@ class Reporter:
             call_log().watchers.remove(self._on_first_call)
         self._known_rank, self._called = self._rank_now(), True
         self._send_state(None)
-
-    def _backward_calls(self) -> int:
-        profile = self._watches[Profile].result(False, None, None) if Profile in self._watches else None
-        return sum(row.count for row in profile.recorded if row.backward) if profile else 0
 
     def _after_fork(self) -> None:
         self._start()
@@ -101,16 +102,27 @@ class Reporter:
         finally:
             self._exit(status)
 
-    def _after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        if self._is_compiling() or self._ended:
+    def _after_step(self, optimizer: Any) -> None:
+        self._took_a_step(self._steps.of_optimizer(optimizer))
+
+    def _after_backward(self, losses: Any) -> None:
+        self._took_a_step(self._steps.of_backward())
+
+    def _took_a_step(self, past_the_limit: int | None) -> None:
+        if self._ended:
             return
-        if self._steps.stopped:  # the program caught the first request
+        if self._forced:  # the program caught the SystemExit
             self._finish_and_exit(0)
-        self._steps.count(optimizer)
-        if self._steps.stopped or time.monotonic() - self._written_at > _SECONDS_BETWEEN_DRAFTS:
+        Clock.steps = self._steps.on_npu
+        if past_the_limit is not None:
+            is_new = not loops.is_leaving()
+            loops.end_training(every_loop=is_new and (past_the_limit > 0 or self._stops >= _TRAININGS))
+            self._stops += is_new
+            self._forced = past_the_limit >= _SPARE_STEPS
+        if past_the_limit == 0 or time.monotonic() - self._written_at > _SECONDS_BETWEEN_DRAFTS:
             self._write(None)
             self._written_at = time.monotonic()
-        if self._steps.stopped:
+        if self._forced:
             raise SystemExit(0)
 
     def _write(self, error: BaseException | None) -> None:
@@ -124,9 +136,8 @@ class Reporter:
 
     def _send_state(self, error: BaseException | None) -> None:
         steps, raised = self._steps, isinstance(error, Exception)
-        outbox().replace(
-            ProcessState(os.getpid(), self._ended, raised, steps.on_npu, steps.on_cpu, steps.cpu_site, steps.stopped)
-        )
+        counts = steps.on_npu, steps.on_cpu, steps.cpu_site
+        outbox().replace(ProcessState(os.getpid(), self._ended, raised, *counts, self._stops > 0, self._forced))
 
 
 def start(rank: Callable[[], int | None]) -> None:

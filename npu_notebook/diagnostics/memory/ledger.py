@@ -23,6 +23,8 @@ class Ledger:
     def __init__(self) -> None:
         self.blocks: dict[int, Block] = {}
         self.allocated = self.peak = self.reserved = 0
+        self.least_peak = 0
+        """With the blocks that were not recorded, where that is known."""
         self.refused: int | None = None
         self.uses: set[str] = set()
         self.timeline: list[tuple[int, int]] = []

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -10,6 +10,7 @@ from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from npu_notebook.backends.untraced import hide_from_dynamo
+from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.diagnostics.memory import owners
 from npu_notebook.diagnostics.memory.ledger import Ledger
 from npu_notebook.diagnostics.memory.origins import EARLIER, Origins
@@ -18,6 +19,7 @@ from npu_notebook.diagnostics.memory.sources import ChipSource, EmulatorSource
 from npu_notebook.diagnostics.memory.usage import Usage
 from npu_notebook.diagnostics.watching import on_chip
 from npu_notebook.journal import Journal
+from npu_notebook.records.orders import orders
 from npu_notebook.state import is_shapes_only
 
 _REFUSAL = re.compile(r"NPU out of memory\. Tried to allocate ([0-9.]+) (bytes|[KMG]iB) \(NPU ([0-9]+)")
@@ -72,7 +74,9 @@ class _Feed:
 
     def _after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if not torch.compiler.is_compiling():
-            self.catch_up(owners.of_optimizer(optimizer))
+            self.catch_up()
+            if any(ledger.blocks for recording in self.recordings for ledger in recording.ledgers.values()):
+                self.catch_up(owners.of_optimizer(optimizer))
 
     def _new_parameter(self, module: Any, name: str, parameter: Any) -> None:
         if not torch.compiler.is_compiling() and (held := list(owners.of_parameters([parameter]))):
@@ -108,14 +112,18 @@ class Recording:
 
     def finish(self, error: BaseException | None, rank: int | None = None) -> tuple[Usage, ...]:
         self.feed.catch_up()
-        if self.ledgers:
+        if any(ledger.blocks for ledger in self.ledgers.values()):
             self.feed.catch_up(owners.everywhere())
         if refusal := refusal_in(error):
             self.ledger(refusal[0]).refused = refusal[1]
         return self.usages(error is None or (isinstance(error, SystemExit) and not error.code), rank)
 
     def usages(self, finished: bool, rank: int | None) -> tuple[Usage, ...]:
-        used = [device for device, ledger in self.ledgers.items() if ledger.peak or ledger.refused is not None]
+        used = [
+            device
+            for device, ledger in self.ledgers.items()
+            if ledger.peak or ledger.least_peak or ledger.refused is not None
+        ]
         return tuple(self._usage(device, finished, rank) for device in sorted(used))
 
     def close(self) -> None:
@@ -141,7 +149,7 @@ class Recording:
         chip, capacity = source.describe(device)
         # The chip's history lacks what a block has beyond its request. Its statistics have it, if they rose.
         counted = 0 if self.feed.emulated else source.npu.max_memory_allocated(device)
-        peak = max(ledger.peak, counted if counted > self._peaks_before.get(device, 0) else 0)
+        peak = max(ledger.peak, ledger.least_peak, counted if counted > self._peaks_before.get(device, 0) else 0)
         return Usage(
             device=f"npu:{device}",
             rank=rank,
@@ -165,10 +173,16 @@ class WholeProcess:
 
     def __init__(self) -> None:
         self._recording: Recording | None = Recording()
+        self._highest: Callable[[int], int] | None = None
+        if orders() and isinstance(source := self._recording.feed.source, EmulatorSource):  # it only asks what fits
+            self._highest = source.spare()
 
     def result(self, ended: bool, error: BaseException | None, rank: int | None) -> MemoryResult | None:
         if self._recording is None:
             return None
+        for device in range(MAX_DEVICES) if self._highest else ():
+            if self._highest and (peak := self._highest(device)):
+                self._recording.ledger(device).least_peak = peak
         usages = self._recording.finish(error, rank) if ended else self._recording.usages(False, rank)
         return MemoryResult(usages) if usages else None
 
@@ -176,6 +190,6 @@ class WholeProcess:
         """A child can use the device only if its parent had not."""
         if self._recording is not None:
             self._recording.feed.catch_up()
-            if self._recording.ledgers:
+            if self._recording.ledgers or (self._highest and any(map(self._highest, range(MAX_DEVICES)))):
                 self._recording.close()
                 self._recording = None

@@ -1,5 +1,6 @@
 """Where the allocator's events come from: the emulator's accounts, or torch_npu's own history."""
 
+import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterator
@@ -46,6 +47,13 @@ class EmulatorSource:
 
     def segments(self) -> list[dict[str, Any]]:
         return self.npu.memory_snapshot()
+
+    def spare(self) -> Callable[[int], int]:
+        """Leave out the blocks that cannot matter. The function that is returned gives a device's peak with them."""
+        native = self._runtime.native
+        native.npu_spare_the_recording()
+        native.npu_highest_memory.restype = ctypes.c_int64
+        return native.npu_highest_memory
 
     def describe(self, device: int) -> tuple[str, int]:
         """The chip's name, and the bytes that this process may use."""

@@ -16,7 +16,7 @@ from npu_notebook.catalog.conditions.ruling import EFFECTS, WAITING, Ruling
 from npu_notebook.catalog.operators import advice, short_name, table_for
 from npu_notebook.diagnostics.profile import waits
 from npu_notebook.diagnostics.profile.chip_checks import ChipChecks
-from npu_notebook.diagnostics.profile.result import Profile
+from npu_notebook.diagnostics.profile.result import Profile, Row
 from npu_notebook.diagnostics.profile.rows import Rows
 from npu_notebook.diagnostics.watching import Watcher, is_on_npu, name_of, on_chip, tensors_in
 from npu_notebook.journal import Journal
@@ -30,6 +30,19 @@ _CHECK_ERRORS = torch.ops.aten._linalg_check_errors.default
 Handler = Callable[[Any, Any, Any], Any]
 
 
+class _Thread(threading.local):
+    is_watched = False
+    placed = ""
+    """The operator that a finding has just given a row, so that it needs no other."""
+    refused_at: object = None
+    """The site of the last refusal. The parts of that operator do not run on the NPU."""
+
+
+def off_the_npu(name: str, support: str) -> str:
+    """What to do about an operator that falls back, or has no kernel."""
+    return advice.INSTEAD.get(short_name(name), advice.FALLBACK if support == "cpu_fallback" else advice.NO_KERNEL)
+
+
 class Recorder(Watcher):
     def __init__(self, torch_npu: str | None = None) -> None:
         """By default it follows the version that the settings name, else the installed or the newest one."""
@@ -40,12 +53,27 @@ class Recorder(Watcher):
         self.rows = Rows(self.profile.recorded)
         self._handlers: dict[Any, Handler] = {}
         self._falling_back = frozenset(fallbacks(table))
-        self._thread = threading.get_ident()
+        self._thread = _Thread()
+        self._thread.is_watched = True
         self._chip = ChipChecks(table.version, self._found)
-        self._placed = ""
-        """The operator that a finding has just given a row, so that it needs no other."""
-        self._refused_at: object = None
-        """The site of the last refusal. The parts of that operator do not run on the NPU."""
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Or torch.compile would compile nothing, and refuse `fullgraph`."""
+        return True
+
+    def watch_new_threads(self, journal: Journal) -> None:
+        begin = threading.Thread._bootstrap_inner  # type: ignore[attr-defined]  # a subclass replaces `run`
+
+        def begin_watched(thread: threading.Thread) -> None:
+            self._thread.is_watched = True
+            torch._C._push_on_torch_dispatch_stack(self)
+            try:
+                begin(thread)
+            finally:
+                torch._C._pop_torch_dispatch_stack(None)
+
+        journal.set(threading.Thread, "_bootstrap_inner", begin_watched)
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
@@ -65,7 +93,8 @@ class Recorder(Watcher):
         handler = self._handlers.get(op)
         if handler is None:
             handler = self._handlers[op] = self._handler_for(op)
-        self._placed, kwargs = "", kwargs or {}
+        self._thread.placed, kwargs = "", kwargs or {}
+        self.rows.note_nodes()
         if self.on_chip:  # the emulator checks each call itself
             self._chip.check(op, args, kwargs)
         return handler(op, args, kwargs)
@@ -76,8 +105,7 @@ class Recorder(Watcher):
         if short in _COPIES:
             return functools.partial(self._copy, name)
         if support in ("cpu_fallback", "no_kernel"):
-            usual = advice.FALLBACK if support == "cpu_fallback" else advice.NO_KERNEL
-            return functools.partial(self._off_the_npu, name, support, advice.INSTEAD.get(short, usual))
+            return functools.partial(self._off_the_npu, name, support, off_the_npu(name, support))
         if wait := waits.wait_of(name):
             return functools.partial(self._may_wait, name, wait)
         if name.startswith("aten::") and not (op.is_view or has_kernel(name, "CPU")):
@@ -96,11 +124,11 @@ class Recorder(Watcher):
             return  # this version has no kernel to which the limit could apply
         if finding is WAITING:
             self._waited(finding.operator, finding.fix)
-        elif threading.get_ident() == self._thread:
-            self.rows.count_finding(finding, outcome)
-            self._placed = finding.operator
+        elif self._thread.is_watched:
+            self.counted(self.rows.count_finding(finding, outcome))
+            self._thread.placed = finding.operator
             if finding.effect in ("refused", "host"):
-                self._refused_at = self.rows.here()
+                self._thread.refused_at = self.rows.here()
 
     def _is_part(self) -> bool:
         """The emulator takes apart some operators for which torch_npu has one kernel. The chip runs no such part."""
@@ -111,16 +139,19 @@ class Recorder(Watcher):
         return is_inside()
 
     def _waited(self, name: str, note: str) -> None:
-        if threading.get_ident() == self._thread and not waits.already_counted():
+        if self._thread.is_watched and not waits.already_counted():
             self.rows.count(name, "sync", note)
 
     def _count(self, op: str, placement: str, note: str = "", seconds: float = 0.0, size: int = 0) -> None:
-        if placement == "npu" and self._refused_at is not None:
-            if self._is_part() and self._refused_at is self.rows.here():
+        if placement == "npu" and self._thread.refused_at is not None:
+            if self._is_part() and self._thread.refused_at is self.rows.here():
                 return
-            self._refused_at = None
-        if op != self._placed or placement != "npu":
-            self.rows.count(op, placement, note, seconds, size)
+            self._thread.refused_at = None
+        if op != self._thread.placed or placement != "npu":
+            self.counted(self.rows.count(op, placement, note, seconds, size))
+
+    def counted(self, row: Row) -> None:
+        """For a subclass."""
 
     def _native(self, name: str, op: Any, args: Any, kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -152,7 +183,7 @@ class Recorder(Watcher):
         finally:
             moved = [tensor for tensor in tensors_in((args, tuple(kwargs.values()), result)) if is_on_npu(tensor)]
             if moved:
-                size = 0 if placement == "no_kernel" else sum(map(_size, moved))
+                size = 0 if placement == "no_kernel" else sum(map(size_of, moved))
                 self._count(name, placement, note, perf_counter() - start, size)
 
     def _may_wait(self, name: str, wait: waits.Wait, op: Any, args: Any, kwargs: Any) -> Any:
@@ -174,9 +205,9 @@ class Recorder(Watcher):
             return result
         # `torch.tensor(..., device=...)` copies out of sight, and then shows its result through lift_fresh.
         if is_on_npu(result) and (source.is_cpu or name == "aten::lift_fresh"):
-            self._count(name, "transfer", f"Host to NPU. {advice.TRANSFER}", seconds, _size(source))
+            self._count(name, "transfer", f"Host to NPU. {advice.TRANSFER}", seconds, size_of(source))
         elif is_on_npu(source) and result.is_cpu:
-            self._count(name, "transfer", "NPU to host.", 0.0, _size(source))
+            self._count(name, "transfer", "NPU to host.", 0.0, size_of(source))
             if not (kwargs.get("non_blocking") or (in_place and any(args[2:]))):
                 self._count(name, "sync", advice.COPY_SYNC, seconds)
         elif is_on_npu(result):
@@ -187,9 +218,11 @@ class Recorder(Watcher):
 class WholeProcess:
     """For `jobs.reporting`."""
 
-    def __init__(self) -> None:
-        self._recorder, self._open = Recorder(), contextlib.ExitStack()
+    def __init__(self, recorder: Recorder | None = None) -> None:
+        self._recorder, self._open, journal = recorder or Recorder(), contextlib.ExitStack(), Journal()
         self._open.enter_context(self._recorder.recording())
+        self._open.callback(journal.undo)
+        self._recorder.watch_new_threads(journal)
 
     def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Profile | None:
         if ended:
@@ -202,5 +235,5 @@ class WholeProcess:
         self._recorder.rows.clear()
 
 
-def _size(tensor: torch.Tensor) -> int:
+def size_of(tensor: torch.Tensor) -> int:
     return tensor.numel() * tensor.element_size() if tensor.layout == torch.strided else 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -43,6 +44,28 @@ class Row(Placed):
     computes: bool = True
     """False for a view, or for an operator that only allocates or moves bytes."""
     finding: Ruling | None = None
+    work: int = 0
+    """Under `check`: the bytes of the calls' tensors."""
+    last_step: int = 0
+    """How many steps had been taken at the last call."""
+
+
+class Clock:
+    steps = 0
+    """That this process has taken on the NPU, while it reports to a parent."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What `check` needs of one process's operators. Of a long run, only the first plain calls have their lines."""
+
+    rows: list[Row]
+    on_host: list[Row]
+    """The products and convolutions of tensors on the CPU."""
+    work: int
+    finished: bool
+    steps: int = field(default_factory=lambda: Clock.steps)
+    pid: int = field(default_factory=os.getpid)
 
 
 @dataclass(repr=False)

@@ -49,9 +49,13 @@ class Protection:
 
 
 def project_of(folder: Path, script: Path | None) -> Path:
-    """The working folder, unless that is the home or above it, or the script is elsewhere."""
-    is_too_wide = Path.home().resolve().is_relative_to(folder)
-    return script.parent if script and (is_too_wide or not script.is_relative_to(folder)) else folder
+    """The top of the git repository, or else the working folder. Neither may be the home or above it."""
+
+    def is_too_wide(top: Path) -> bool:
+        return Path.home().resolve().is_relative_to(top)
+
+    start = script.parent if script and (is_too_wide(folder) or not script.is_relative_to(folder)) else folder
+    return next((top for top in (start, *start.parents) if not is_too_wide(top) and (top / ".git").exists()), start)
 
 
 def protect(project: Path, writable: Iterable[str | os.PathLike[str]] = (), in_place: bool = False) -> Protection:

@@ -1,6 +1,6 @@
 """Starts the transfer in a child process, once the child imports torch. Until then it imports nothing.
 
-This folder is on PYTHONPATH while children are armed, so any Python 3 may run this file: it must stay plain.
+This folder is on the path while children are armed, so any Python 3 may run this file: it must stay plain.
 """
 
 import os
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
-_WORDS = (b"torch", b"cuda", b"device")
+_WORDS = (b"torch", b"cuda", b"device", b"subprocess")
 _TOOLS = ("_pytest", "bdb", "cProfile", "coverage", "profile", "trace")
 """These compile the user's code themselves. patching/device_checks/runners.py hooks them."""
 
@@ -36,7 +36,8 @@ def _may_check_devices(path: str) -> bool:
             source = file.read()
     except OSError:
         return False
-    return b"\0" not in source and any(word in source for word in _WORDS)  # Python also runs .pyc and .zip files
+    is_wanted = "NPU_NOTEBOOK_ORDERS" in os.environ or any(word in source for word in _WORDS)
+    return is_wanted and b"\0" not in source  # Python also runs .pyc and .zip files
 
 
 class _Finder:
@@ -132,6 +133,8 @@ if __name__ == "sitecustomize":
             if os.environ.get("NPU_NOTEBOOK_TRIAL"):
                 _publish_nothing()
                 __import__("atexit").register(_report_a_crash)
+            if os.environ.get("NPU_NOTEBOOK_ORDERS") and _ours("launch.child"):
+                _ours("launch.child").follow_orders()
             sys.meta_path.insert(0, _finder)
             if sys.argv[0] not in ("-c", "-m", "-", ""):
                 sys.path_hooks.insert(0, _claim_script)

@@ -41,6 +41,8 @@ def run_eagerly_where_inductor_cannot(journal: Journal) -> None:
         return graph.forward
 
     journal.set(inductor, "__call__", __call__)
+    if numbers(torch.__version__) < (2, 13):
+        when_imported(journal, "torch._dynamo", functools.partial(_show_builtins, journal))
 
 
 def _has_triton_for(backend: str) -> bool:
@@ -84,8 +86,6 @@ def _teach_dynamo(journal: Journal, dynamo: ModuleType) -> None:
         return truth(self, tx)
 
     journal.set(tensor, "method_attr_is_cuda", method_attr_is_cuda)
-    if numbers(torch.__version__) < (2, 13):
-        _show_builtins(journal, dynamo)
 
 
 def _show_builtins(journal: Journal, dynamo: ModuleType) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from types import CodeType
 from typing import Any, NamedTuple
 
-from npu_notebook.patching.device_checks import sources
+from npu_notebook.patching.device_checks import instrumenting, sources
 from npu_notebook.patching.device_checks.flow import Flow
 from npu_notebook.patching.device_checks.rewriter import rewrite
 from npu_notebook.patching.device_checks.scopes import Survey
@@ -42,12 +42,15 @@ def compile_user_code(
 
     is_tree = isinstance(source, ast.AST)
     taught = imported or {}
-    if not (is_tree or taught or may_have_sign(source.encode() if isinstance(source, str) else source)):
+    has_sign = is_tree or taught or may_have_sign(source.encode() if isinstance(source, str) else source)
+    if not (has_sign or instrumenting.current):
         code = compiled(source)
     else:
         try:
-            tree, taught = _rewritten(source if is_tree else compiled(source, ast.PyCF_ONLY_AST), namespace, taught)
-            code = compiled(tree)
+            tree = source if is_tree else compiled(source, ast.PyCF_ONLY_AST)
+            if has_sign:
+                tree, taught = _rewritten(tree, namespace, taught)
+            code = compiled(instrumenting.instrumented(tree, filename))
         except RecursionError:  # Python compiles deeper source text than a tree can be walked
             code = compiled(source)
             if any("device" in each.co_names for each in (code, *sources.nested_code(code))):

@@ -15,7 +15,7 @@ HELPERS, FLAG = "__npu_checks__", "__npu_checks_on__"
 """The names in `builtins` that rewritten code reads."""
 
 # A builtin's `__self__` is the one way to the builtins module that both cloudpickle and dynamo can follow.
-_IS_ON = f"getattr(__build_class__.__self__, {FLAG!r}, False)"
+_IS_ON = "getattr(__build_class__.__self__, {!r}, False)"
 COMPARISONS = {ast.Eq: "equal", ast.NotEq: "differs", ast.In: "within", ast.NotIn: "within"}
 
 
@@ -86,9 +86,13 @@ def while_on(rewritten: ast.expr, original: ast.expr) -> ast.expr:
     return ast.copy_location(ast.IfExp(_is_on(original.lineno), rewritten, original), original)
 
 
+def flag_test(flag: str) -> ast.expr:
+    return ast.parse(_IS_ON.format(flag), mode="eval").body
+
+
 @functools.lru_cache(maxsize=1)
 def _is_on(line: int) -> ast.expr:
-    test = ast.parse(_IS_ON, mode="eval").body
+    test = flag_test(FLAG)
     for part in ast.walk(test):
         _place(part, line, 0)
     return test

@@ -29,6 +29,7 @@ def rewrite_user_code(journal: Journal) -> None:
     """Rewrite what is compiled from now on. A child process does this before it has imported torch."""
     add_hook(journal, find_user_module)
     runners.install(journal)
+    when_imported(journal, "numba.core.bytecode", functools.partial(_give_numba_plain_code, journal))
 
 
 def make_checks_hold(journal: Journal, torch: Any, device_type: str, on_import: Callable[[str], None]) -> None:
@@ -39,7 +40,6 @@ def make_checks_hold(journal: Journal, torch: Any, device_type: str, on_import: 
     setattr(builtins, HELPERS, Helpers)  # for good: another thread may be in the middle of a check at `off`
     journal.set(builtins, FLAG, True)
     journal.on_undo(twins.restore_replaced_code)
-    when_imported(journal, "numba.core.bytecode", functools.partial(_give_numba_plain_code, journal))
 
 
 def _report(check: str, cuda: Any, actual: Any) -> None:

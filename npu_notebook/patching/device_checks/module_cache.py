@@ -13,6 +13,7 @@ from typing import NamedTuple
 from npu_notebook.cache import cache_folder
 from npu_notebook.catalog import device_checks, packages
 from npu_notebook.files import write_atomically
+from npu_notebook.patching.device_checks import instrumenting
 
 _KEPT_SECONDS = 30 * 24 * 3600
 
@@ -31,7 +32,7 @@ def read(path: str, source: bytes) -> Entry | None:
         with contextlib.suppress(OSError, EOFError, ValueError, TypeError):  # missing or damaged
             data = file.read_bytes()
             stamp, imports, imported, taught, size = marshal.loads(data)
-            if stamp == _stamp(source) and data.endswith(stamp):
+            if stamp == _stamp(path, source) and data.endswith(stamp):
                 return Entry(imports, imported, taught, memoryview(data)[-size - len(stamp) : -len(stamp)])
     return None
 
@@ -39,18 +40,19 @@ def read(path: str, source: bytes) -> Entry | None:
 def write(path: str, source: bytes, entry: Entry) -> None:
     if file := _entry_for(path):
         with contextlib.suppress(OSError):  # a full disk only makes the next import slow
-            stamp = _stamp(source)  # also at the end, where it shows that the file is whole
+            stamp = _stamp(path, source)  # also at the end, where it shows that the file is whole
             head = marshal.dumps((stamp, entry.imports, entry.imported, entry.taught, len(entry.code)))
             write_atomically(file, head + entry.code + stamp)
 
 
-def _stamp(source: bytes) -> bytes:
-    return _rewriter_version() + source_hash(source)
+def _stamp(path: str, source: bytes) -> bytes:
+    probes = instrumenting.current
+    return _rewriter_version() + source_hash(source) + (probes.stamp(path) if probes else b"")
 
 
 def _entry_for(path: str) -> Path | None:
     """One for each file and Python, so that editing a file leaves nothing behind."""
-    key = repr((path, sys.implementation.cache_tag, sys.flags.optimize))
+    key = repr((path, sys.implementation.cache_tag, sys.flags.optimize, getattr(instrumenting.current, "name", "")))
     return (folder := _folder()) and folder / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 

@@ -9,7 +9,7 @@ from types import CodeType
 
 from npu_notebook.calllog.sites import is_native, is_user_file
 from npu_notebook.import_hooks import Find
-from npu_notebook.patching.device_checks import module_cache, sources
+from npu_notebook.patching.device_checks import instrumenting, module_cache, sources
 from npu_notebook.patching.device_checks.compiling import compile_user_code
 from npu_notebook.patching.device_checks.imports import imported_names, user_files
 from npu_notebook.patching.device_checks.module_cache import Entry
@@ -55,7 +55,7 @@ def _entry(path: str, source: bytes) -> Entry:
     imported = _used_by(source, inherited)
     if entry is None or entry.imported != imported:
         entry = Entry(imports, imported, {}, b"")
-        if any(imported.values()) or may_have_sign(source):
+        if any(imported.values()) or may_have_sign(source) or instrumenting.current:
             code, taught = compile_user_code(source, path, imported=_levels(imported))
             entry = Entry(imports, imported, {name: int(level) for name, level in taught.items()}, marshal.dumps(code))
         module_cache.write(path, source, entry)

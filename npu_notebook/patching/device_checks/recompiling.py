@@ -10,7 +10,8 @@ from types import CodeType
 from typing import Any
 
 from npu_notebook.patching.device_checks.flow import Flow
-from npu_notebook.patching.device_checks.forms import FLAG, by_arguments, changed
+from npu_notebook.patching.device_checks.forms import by_arguments, changed
+from npu_notebook.patching.device_checks.instrumenting import instrumented
 from npu_notebook.patching.device_checks.rewriter import rewrite
 from npu_notebook.patching.device_checks.scopes import Function, Scope, Survey
 from npu_notebook.patching.device_checks.sources import definition_of, nested_code
@@ -34,7 +35,7 @@ def twin_code(code: CodeType, seeds: frozenset[tuple[str, Level]]) -> CodeType |
 
 def plain_code(code: CodeType) -> CodeType:
     """A rewritten function's code as Python would have compiled it."""
-    is_rewritten = any(FLAG in each.co_consts for each in (code, *nested_code(code)))
+    is_rewritten = any("__build_class__" in each.co_names for each in (code, *nested_code(code)))
     if not is_rewritten or (found := definition_of(code)) is None:
         return code
     tree, node = found
@@ -50,14 +51,15 @@ def _twin_code(code: CodeType, seeds: frozenset[tuple[str, Level]]) -> CodeType 
             tree, node = found
             scope = _survey(tree).scopes[node]
             rewritten = _rewritten(tree, node, seeds)
-            twin = _compile_alone(rewritten, scope, code)
+            twin = _compile_alone(instrumented(rewritten, code.co_filename), scope, code)
             if twin is None or _bytecode(twin) == _bytecode(code):
                 return None
             handed = sorted({path.partition(".")[0] for path, _ in seeds})
             has_loop = any(isinstance(each, _LOOPS) for each in ast.walk(node))  # or looking costs more than it saves
             if not (has_loop and scope.parameters.issuperset(handed)) or scope.outer_names:
                 return twin  # a `global` statement cannot stand in two bodies
-            return _compile_alone(by_arguments(rewritten, _rewritten(tree, node, ()), handed), scope, code)
+            both = [instrumented(each, code.co_filename) for each in (rewritten, _rewritten(tree, node, ()))]
+            return _compile_alone(by_arguments(both[0], both[1], handed), scope, code)
     except RecursionError:  # the call is already near the limit, or the file is nested very deeply
         return None
 

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from npu_notebook.backend import Backend
+from npu_notebook.backends import emulated_devices
 from npu_notebook.backends.ascend import installed, keeps_first_device_count
 from npu_notebook.calllog.record import record
 from npu_notebook.catalog.environment import (
@@ -130,7 +131,7 @@ class _Mirror:
 
     def _fit_to_devices(self, mask: str, difference: str) -> tuple[str, str]:
         """The ids name the author's GPUs. Were they kept, the emulator would have no device and the code the CPU."""
-        ids, present = [int(word) for word in mask.split(",")], self.backend.settings.devices
+        ids, present = [int(word) for word in mask.split(",")], emulated_devices.present(self.backend.settings, mask)
         if not self.backend.emulated or ids[-1] < present:
             return mask, difference
         fitted = ",".join(map(str, range(min(len(ids), present))))

@@ -18,7 +18,7 @@ class CheckMagics(NpuMagics):
     def npu_check(self, args: Namespace) -> View:
         """Say whether a program is ready, slow or blocked on Ascend. With no path, check the cells run so far.
 
-        The program runs twice, in new processes: first unchanged, and then as a ported copy. Put the options before
+        The program runs twice, in new processes: unchanged, and as a ported copy. Put the options before
         the path.
 
         Example::

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import argparse
 import functools
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npu_notebook.catalog.options import OPTIONS, PROTECTION
@@ -18,7 +22,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--steps": {
         "type": int,
         "metavar": "N",
-        "help": "stop after an optimizer has taken N steps; give 2 or more, because memory usually peaks in step 2",
+        "help": "end the training after N steps, and run the rest; give 2 or more, as memory usually peaks in step 2",
     },
     "--timeout": {
         "type": float,
@@ -27,7 +31,10 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--nproc": {"type": int, "metavar": "N", "help": "start N ranks on this machine, with torchrun"},
     "--no-port": {"action": "store_true", "help": "run only the original program, and not its ported copy"},
-    "--project": {"metavar": "DIR", "help": "the folder to scan and port (default: the working folder)"},
+    "--project": {
+        "metavar": "DIR",
+        "help": "the folder to scan and port (default: the git repository, or the working folder)",
+    },
     **PROTECTION,
     "--report": {
         "metavar": "FILE",
@@ -40,8 +47,13 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
         "nargs": argparse.REMAINDER,
         "help": "a module to run, as with python -m, followed by its arguments",
     },
-    "program": {"nargs": argparse.REMAINDER, "help": "a script or a notebook, followed by its arguments"},
+    "program": {
+        "nargs": argparse.REMAINDER,
+        "help": "a script, a shell launcher or a notebook, followed by its arguments",
+    },
 }
+_OURS = {name for name in ARGUMENTS if name.startswith("--")}
+_PUT_IT_FIRST = "If it is meant for `check`, put it before the path."
 
 
 def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
@@ -52,6 +64,9 @@ def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
         formats.format_of(path, REPORTS)
     words = args.program[1:] if args.program[:1] == ["--"] else args.program
     first, *rest = [*(args.module or ()), *words] or [None]
+    misplaced = [word for word in (each.partition("=")[0] for each in rest) if word in _OURS]
+    if misplaced and first and not _mentions(first, misplaced[0]):
+        print(f"npu-notebook: {misplaced[0]} goes to your program. {_PUT_IT_FIRST}", file=sys.stderr)
     result = check(
         None if args.module else first,
         rest,
@@ -66,4 +81,13 @@ def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
         progress=functools.partial(show_progress, in_notebook=in_notebook),
         **{option.name: getattr(args, option.name) for option in OPTIONS},
     )
+    if blamed := [option for option in misplaced if option in result.output]:
+        fix = f"The program got `{blamed[0]}`. {_PUT_IT_FIRST}"
+        crashes = [replace(each, fix=fix) for each in result.findings[:1] if each.topic == "run"]
+        result = replace(result, findings=(*crashes, *result.findings[len(crashes) :]))
     return CheckView(result)
+
+
+def _mentions(program: str, option: str) -> bool:
+    """Whether the program may have an option of that name itself."""
+    return os.path.isfile(program) and option.encode() in Path(program).read_bytes()

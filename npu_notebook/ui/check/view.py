@@ -62,6 +62,11 @@ class CheckView(View):
         return f"{self.verdict}, with the transfer on" if keep_on else self.verdict
 
     @property
+    def uncalled(self) -> str:
+        count = sum(len(entry.places) for entry in self.result.unchecked if entry.name == "functions")
+        return f"{parts.plural(count, 'function')} with device code did not run" if count else ""
+
+    @property
     def conclusion(self) -> str:
         return f"{_VERDICTS[self.verdict]} {_PORTS[self.result.port]}"
 
@@ -70,7 +75,7 @@ class CheckView(View):
         result = self.result
         counts = Counter(finding.severity for finding in result.findings)
         found = [parts.plural(count, "slow line" if word == "slow" else word) for word, count in counts.items()]
-        seen = [parts.plural(result.operators, "operator call"), parts.plural(result.steps, "optimizer step")]
+        seen = [parts.plural(result.operators, "operator call"), parts.plural(result.steps, "step")]
         if result.capacity:
             seen.append(f"a peak of {parts.size(result.peak)} of {parts.size(result.capacity)}")
         return f"{', '.join(found) or 'No finding'}. On {result.chip or 'the chip'}: {', '.join(seen)}."
@@ -107,10 +112,11 @@ class CheckView(View):
         return self.result.to_json() if form == "json" else None
 
     def summary(self) -> Html:
-        return parts.separated(parts.badge(self.word, _TONES[self.verdict]), parts.code(self.result.program))
+        uncalled = [parts.muted(self.uncalled)] if self.uncalled else []
+        return parts.separated(parts.badge(self.word, _TONES[self.verdict]), parts.code(self.result.program), *uncalled)
 
     def summary_text(self) -> str:
-        return f"{self.word} ({self.result.program})"
+        return ", ".join(filter(None, (f"{self.word} ({self.result.program})", self.uncalled)))
 
     def body(self) -> Html:
         output = tag("details", tag("summary", "The end of the output"), tag("pre", self.result.output))
@@ -199,6 +205,7 @@ def _as_markdown(view: CheckView) -> str:
     view.max_rows = None
     labels = [word for word, on in (("emulated", result.emulated), ("shapes only", result.shapes_only)) if on]
     marks = f" ({', '.join(labels)})" if labels else ""
+    marks += f", {view.uncalled}" if view.uncalled else ""
     lines = [f"## Ascend check: {view.word}{marks}", "", f"{markdown.code(result.program)}: {view.conclusion}", ""]
     lines += [markdown.prose(view.figures), ""]
     for finding in result.findings:

@@ -43,13 +43,15 @@ inline std::string spelled(int64_t bytes) {
 struct Accounts {
   struct Taken {
     int64_t address, size, requested, data;
-    bool small;
+    bool small, recorded;
   };
 
   std::mutex mutex;
   Cache caches[kMaxDevices];
   Stat stats[kMaxDevices][kMeasures][3];  // of all blocks, the large ones and the small ones
   std::vector<Event> events;
+  int64_t highest[kMaxDevices]{};  // unlike the peak, no program can reset it
+  std::atomic<bool> sparing{false};    // a recording then hears nothing of blocks that cannot matter
   std::atomic<bool> recording{false};  // a recording goes on counting where the chip would be full
 
   Taken take(const void* data, int64_t bytes, c10::DeviceIndex device, int64_t stream, int64_t site) {
@@ -61,7 +63,7 @@ struct Accounts {
     if (!block && recording) block = cache.take(bytes, stream, kUnlimited, kUnlimited);
     if (!block) refuse(bytes, device, " (emulated)");
     block->second.data = reinterpret_cast<int64_t>(data);
-    Taken taken{block->first, block->second.size, bytes, block->second.data, block->second.arena.small};
+    Taken taken{block->first, block->second.size, bytes, block->second.data, block->second.arena.small, site >= 0};
     count(taken, device, 1, site);
     return taken;
   }
@@ -123,7 +125,8 @@ struct Accounts {
     const auto& allocated = stats[device][kAllocatedBytes][0];
     pools[device].used.store(allocated.current, std::memory_order_relaxed);
     pools[device].peak.store(allocated.peak, std::memory_order_relaxed);
-    if (recording) events.push_back({device, taken.data, sign * taken.size, caches[device].total(), site});
+    if (sign > 0) highest[device] = std::max(highest[device], allocated.current);
+    if (recording && taken.recorded) events.push_back({device, taken.data, sign * taken.size, caches[device].total(), site});
   }
 
   // What was released is counted before what was added, so that the peak is a true one.

@@ -30,11 +30,11 @@ inline int64_t host_room(int64_t wanted) {
 // Before the host's memory is taken. The cache has the last word, in `adopt`.
 inline void check_room(size_t bytes, c10::DeviceIndex device) {
   int64_t wanted = std::min<size_t>(bytes, kUnlimited / 2);
-  bool fits = accounts.recording || pools[device].used + wanted <= pools[device].limit;
-  int64_t room = !fits ? 0 : stays_unfilled(bytes) ? wanted : host_room(wanted);
+  bool fits = pools[device].used + wanted <= pools[device].limit;
+  int64_t room = !(fits || accounts.recording) ? 0 : stays_unfilled(bytes) ? wanted : host_room(wanted);
   if (wanted == 0 || wanted <= room) return;
-  auto cause = c10::str(accounts.recording ? " The" : " The chip would have room, but the",
-                        " emulator's host has only ", spelled(std::max<int64_t>(room, 0)),
+  auto cause = c10::str(" The chip would have room, but the emulator's host has only ",
+                        spelled(std::max<int64_t>(room, 0)),
                         " to spare. With --shapes-only, large tensors take none of the host's memory.");
   std::lock_guard lock(accounts.mutex);
   if (!fits) accounts.caches[device].release_cached();
@@ -42,7 +42,9 @@ inline void check_room(size_t bytes, c10::DeviceIndex device) {
 }
 
 // Where in the program a block is asked for, as a number that the recording, which is in Python, chooses.
-inline int64_t recorded_site() {
+// It is negative for a block that is left out: a tiny one, on a device that is nearly empty.
+inline int64_t recorded_site(int64_t bytes, const Pool& pool) {
+  if (accounts.sparing && bytes < pool.capacity >> 12 && pool.used < pool.capacity >> 6) return -1;
   static auto site = c10::Dispatcher::singleton().findSchemaOrThrow("npu_memory::site", "");
   if (!site.hasKernelForDispatchKey(c10::DispatchKey::CPU)) return 0;  // Python is shutting down
   c10::Stack stack;
@@ -65,7 +67,8 @@ inline c10::DataPtr adopt(c10::DataPtr&& host, size_t bytes, c10::DeviceIndex de
   };
   void* data = host.get();
   if (bytes == 0) return {nullptr, c10::Device(kNpu, device)};
-  auto taken = accounts.take(data, bytes, device, pooled_stream(device), accounts.recording ? recorded_site() : 0);
+  auto site = accounts.recording ? recorded_site(bytes, pools[device]) : 0;
+  auto taken = accounts.take(data, bytes, device, pooled_stream(device), site);
   auto release = [](void* context) {
     auto* block = static_cast<Block*>(context);
     accounts.give_back(block->taken, block->device);

@@ -116,6 +116,12 @@ TORCH_LIBRARY(npu_emulator, library) {
               [](int64_t index) { return std::optional(default_generator(index)); });
 }
 
+TORCH_LIBRARY(npu_tally, library) {
+  library.def("seen(str operator, bool locates) -> int");
+  library.def("on_host(str operator, int work) -> ()");
+  library.def("made_nodes() -> ()");
+}
+
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -161,6 +167,11 @@ bool npu_initialised() noexcept { return machine.initialised; }
 bool npu_forked() noexcept { return machine.forked; }
 int npu_current_device() noexcept { return current_device; }
 void npu_set_current_device(int device) noexcept { current_device = std::clamp(device, 0, kMaxDevices - 1); }
+tally::Figures* npu_tally() noexcept { return &tally::figures; }
+void npu_watch_all_operators() noexcept {
+  tally::watch_all_operators([] { return Inside::now; });
+}
+void npu_charge(int64_t* work) noexcept { *(tally::charged = work) += tally::latest_work; }
 Pool* npu_pools() noexcept { return pools; }
 }
 #pragma GCC visibility pop

@@ -6,6 +6,7 @@
 
 #include "arguments.h"
 #include "machine.h"
+#include "tally.h"
 
 namespace npu {
 
@@ -79,6 +80,7 @@ class Check {
   explicit Check(c10::OperatorName op) : op_(std::move(op)), id_(std::hash<c10::OperatorName>()(op_)) {}
 
   Treatment operator()(Arguments arguments) {
+    if (tally::figures.on.load(std::memory_order_relaxed)) counter_.count(op_, arguments, Inside::now);
     if (Inside::now) return {};
     uint64_t seed = id_ + edition.load(std::memory_order_relaxed);
     uint64_t hash = Signature(seed, arguments, watched_.load(std::memory_order_relaxed)).hash();
@@ -120,6 +122,7 @@ class Check {
 
   const c10::OperatorName op_;
   const uint64_t id_;
+  tally::Counter counter_;
   std::atomic<uint64_t> watched_{0};  // a bit for each argument
 };
 

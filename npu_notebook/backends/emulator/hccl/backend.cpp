@@ -20,8 +20,8 @@ std::vector<int64_t> starts_of(const Tensors& tensors) {
 
 class Hccl final : public Backend {
  public:
-  explicit Hccl(const c10::intrusive_ptr<Backend>& gloo)
-      : Backend(gloo->getRank(), gloo->getSize()), transport_(gloo) {}
+  Hccl(const c10::intrusive_ptr<Backend>& gloo, c10::intrusive_ptr<c10d::Store> store)
+      : Backend(gloo->getRank(), gloo->getSize()), transport_(gloo, std::move(store)) {}
 
   const std::string getBackendName() const override { return "hccl"; }
   void setSequenceNumberForGroup() override {}
@@ -70,6 +70,7 @@ class Hccl final : public Backend {
 
   Started allgather(TensorLists& outputs, Tensors& inputs, const c10d::AllgatherOptions&) override {
     check_alike(outputs.at(0), only(inputs));
+    transport_.agree("allgather", outputs[0]);
     return transport_.exchange("allgather", OpType::ALLGATHER, Tensors(size_, inputs[0]), outputs[0]);
   }
 
@@ -94,12 +95,14 @@ class Hccl final : public Backend {
   Started gather(TensorLists& outputs, Tensors& inputs, const c10d::GatherOptions& options) override {
     Tensors outgoing(size_);
     outgoing[checked_root(options.rootRank)] = only(inputs);
+    transport_.agree("gather", inputs);
     return transport_.exchange("gather", OpType::GATHER, outgoing, list_of_root(outputs, options.rootRank, inputs[0]));
   }
 
   Started scatter(Tensors& outputs, TensorLists& inputs, const c10d::ScatterOptions& options) override {
     Tensors incoming(size_);
     incoming[checked_root(options.rootRank)] = only(outputs);
+    transport_.agree("scatter", outputs);
     return transport_.exchange("scatter", OpType::SCATTER, list_of_root(inputs, options.rootRank, outputs[0]),
                                incoming);
   }
@@ -176,7 +179,7 @@ class Hccl final : public Backend {
 // Without Python's headers, the way to hand Python a Backend is inside a ProcessGroup.
 TORCH_LIBRARY(npu_hccl, library) {
   library.def("add_backend", [](const c10::intrusive_ptr<c10d::ProcessGroup>& group) {
-    c10::intrusive_ptr<c10d::Backend> hccl = c10::make_intrusive<Hccl>(group->getBackend(c10::kCPU));
+    c10::intrusive_ptr<c10d::Backend> hccl = c10::make_intrusive<Hccl>(group->getBackend(c10::kCPU), group->getStore());
     group->setBackend(c10::kPrivateUse1, c10d::ProcessGroup::BackendType::CUSTOM, hccl);
   });
   library.def("finish_pending", [] { Work::wait_for_all(); });

@@ -3,6 +3,7 @@
 
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
+#include "agreement.h"
 #include "limits.h"
 #include "work.h"
 
@@ -13,7 +14,8 @@ using Started = c10::intrusive_ptr<c10d::Work>;
 
 class Transport {
  public:
-  explicit Transport(c10::intrusive_ptr<c10d::Backend> gloo) : gloo_(std::move(gloo)) {}
+  Transport(c10::intrusive_ptr<c10d::Backend> gloo, c10::intrusive_ptr<c10d::Store> store)
+      : gloo_(std::move(gloo)), agreement_(std::move(store), gloo_->getRank(), gloo_->getSize()) {}
   ~Transport() { Work::forget(this); }
 
   // Rank r is sent `outgoing[r]`, and what it sends fills `incoming[r]`. An undefined tensor means nothing.
@@ -37,6 +39,7 @@ class Transport {
 
   // Each output becomes every rank's matching input, in rank order.
   Started gather_into(const Tensors& inputs, const Tensors& outputs) {
+    agreement_.check("allgather", inputs);
     auto unobserved = prepare(inputs, outputs);
     auto sent = pack(inputs), received = buffer_for(outputs).view({gloo_->getSize(), sent.numel()});
     auto deliver = [=, counts = byte_counts(inputs)] {
@@ -56,6 +59,7 @@ class Transport {
     bool widened = (dtype == at::kBool || dtype == at::kByte) && type != OpType::REDUCE_SCATTER;
     check_reducible(widened ? at::kInt : dtype, name);
     check_operation(operation, dtype);
+    agreement_.check(name, inputs);
     auto unobserved = prepare(inputs, outputs);
     // gloo has no int16.
     Tensors values{pack(inputs).view(dtype).to(widened || dtype == at::kShort ? at::kInt : dtype)};
@@ -73,6 +77,7 @@ class Transport {
   }
 
   Started broadcast(const at::Tensor& tensor, int64_t root) {
+    agreement_.check("broadcast", {tensor});
     auto unobserved = prepare({}, {tensor});
     Tensors buffers{pack({tensor})};
     c10d::BroadcastOptions options;
@@ -101,6 +106,9 @@ class Transport {
     options.timeout = timeout;
     return track({"barrier", OpType::BARRIER, {}, [] {}}, gloo_->barrier(options));
   }
+
+  // For a collective that `exchange` carries out.
+  void agree(const char* name, const Tensors& tensors) { agreement_.check(name, tensors); }
 
  private:
   size_t size() const { return gloo_->getSize(); }
@@ -135,6 +143,7 @@ class Transport {
   }
 
   c10::intrusive_ptr<c10d::Backend> gloo_;
+  Agreement agreement_;
 };
 
 }  // namespace npu_hccl

@@ -7,6 +7,7 @@ import torch
 from npu_notebook.backends import emulated_devices
 from npu_notebook.backends.emulator import hccl
 from npu_notebook.backends.emulator.runtime import runtime
+from npu_notebook.catalog.torch_npu_names import why_missing
 
 __all__ = [
     "_get_device_index",
@@ -150,3 +151,11 @@ def ipc_collect() -> None:
 def _is_gte_cann_version(version: str, module: str = "CANN") -> bool:
     """The emulator has no CANN, so libraries leave out what only a newer one has."""
     return False
+
+
+def get_soc_version() -> int:
+    return runtime.chip.soc_version
+
+
+def __getattr__(name: str) -> Any:
+    raise AttributeError(why_missing("torch_npu.npu.utils", name))

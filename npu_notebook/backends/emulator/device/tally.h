@@ -1,0 +1,88 @@
+// Counts the device's operators and their work for `check`, on every thread. Python hears only of a few.
+#pragma once
+
+#include <ATen/SequenceNumber.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/record_function.h>
+
+#include <map>
+#include <set>
+
+#include "allocator.h"
+#include "arguments.h"
+
+namespace npu::tally {
+
+// `Figures` of tally.py.
+struct Figures {
+  std::atomic<int64_t> on{0}, work{0}, to_locate{0};
+};
+inline Figures figures;
+
+// The bytes of a call's tensors stand for its work.
+template <typename Values>
+int64_t work_of(const Values& arguments) {
+  int64_t bytes = 0;
+  for (const auto& value : arguments)
+    for_each_tensor(value, [&](const at::Tensor& tensor) {
+      if (tensor.layout() == c10::kStrided) bytes += tensor.numel() * tensor.itemsize();
+    });
+  return bytes;
+}
+
+// Python implements the operators of `npu_tally`.
+inline c10::Stack tell(const c10::OperatorHandle& listener, c10::Stack stack) {
+  if (!figures.on || !listener.hasKernelForDispatchKey(c10::DispatchKey::CPU)) return {};
+  listener.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+  return stack;
+}
+
+inline c10::OperatorHandle listener(const char* name) {
+  return c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
+}
+
+// The work of this thread's latest operator, with its parts, can be charged to a finding about it.
+inline thread_local int64_t latest_work = 0;
+inline thread_local int64_t* charged = nullptr;
+
+class Counter {
+ public:
+  void count(const c10::OperatorName& op, Arguments arguments, bool is_part) {
+    int64_t work = work_of(arguments);
+    figures.work += work;
+    if (is_part) {
+      if (charged) *charged += work;
+      return;
+    }
+    latest_work = work, charged = nullptr;
+    bool locates = figures.to_locate > 0 && figures.to_locate-- > 0;
+    if (!locates && calls_) return void(++*calls_);
+    static auto seen = listener("npu_tally::seen");
+    auto answer = tell(seen, {c10::toString(op), locates});
+    if (!answer.empty()) calls_ = reinterpret_cast<int64_t*>(answer[0].toInt());
+  }
+
+ private:
+  int64_t* calls_ = nullptr;  // Python's own counter. Null where it must hear of every call.
+};
+
+// Two things never reach the device: the host's own products, and the making of autograd's nodes.
+inline void watch_all_operators(bool (*is_part)()) {
+  static auto inside = is_part;
+  auto before = [](const at::RecordFunction& call) -> std::unique_ptr<at::ObserverContext> {
+    static const std::set<std::string_view> kHeavy{"aten::addmm", "aten::baddbmm", "aten::bmm", "aten::convolution",
+                                                   "aten::mkldnn_rnn_layer", "aten::mm"};
+    if (CheckingAllocator::computing_for >= 0 || !kHeavy.count(call.name()) || inside()) return nullptr;
+    static auto on_host = listener("npu_tally::on_host");
+    if (call.inputs()[0].toTensor().is_cpu()) tell(on_host, {std::string(call.name()), work_of(call.inputs())});
+    return nullptr;
+  };
+  auto after = [](const at::RecordFunction&, at::ObserverContext*) {
+    static thread_local uint64_t known = 0;
+    static auto made_nodes = listener("npu_tally::made_nodes");
+    if (auto now = at::sequence_number::peek(); std::exchange(known, now) != now) tell(made_nodes, {});
+  };
+  at::addGlobalCallback(at::RecordFunctionCallback(before, after).needsInputs(true).scopes({at::RecordScope::FUNCTION}));
+}
+
+}  // namespace npu::tally

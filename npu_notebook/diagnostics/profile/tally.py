@@ -1,0 +1,165 @@
+"""The operators of a process under `check`. The emulator counts them itself; on a chip, a profile does."""
+
+import ctypes
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from npu_notebook.backends.limits import Outcome, policy
+from npu_notebook.backends.support import support_of
+from npu_notebook.backends.untraced import hide_from_dynamo
+from npu_notebook.catalog.conditions.ruling import Ruling
+from npu_notebook.catalog.operators import short_name, table_for
+from npu_notebook.diagnostics.profile import recorder
+from npu_notebook.diagnostics.profile.result import Row, Tally
+from npu_notebook.diagnostics.profile.rows import Rows
+from npu_notebook.diagnostics.watching import is_on_npu, name_of, on_chip, tensors_in
+from npu_notebook.journal import Journal
+from npu_notebook.records.channel import outbox
+from npu_notebook.records.orders import orders
+
+_LOCATED = 30_000
+"""So many plain calls get their line. Finding it takes longer than a small operator does."""
+_PLAIN = ("npu", "transfer", "sync")
+_HEAVY = ("addmm", "baddbmm", "bmm", "convolution", "mkldnn_rnn_layer", "mm")
+
+
+class Figures(ctypes.Structure):
+    """`Figures` of tally.h."""
+
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("on", "work", "to_locate"))
+
+
+def _save_early(row: Row, rows: list[Row], work: int, final: Callable[[list[Row]], list[Row]] = list) -> None:
+    """A pool ends its workers with no warning. So the first operator is sent at once, as is a problem that is new or
+    that starts to repeat."""
+    if row.count <= 2 and (row.placement not in _PLAIN or len(rows) == 1):
+        outbox().replace(
+            Tally(final([rows[0], *(each for each in rows[1:] if each.placement not in _PLAIN)]), [], work, False)
+        )
+
+
+class _OnHost:
+    def __init__(self) -> None:
+        self.recorded: list[Row] = []
+        self.rows = Rows(self.recorded)
+
+    def count(self, operator: str, work: int) -> None:
+        if torch.utils.data.get_worker_info() is None:
+            self.rows.count(operator, "host").work += work
+
+
+class _InTheDevice:
+    def __init__(self) -> None:
+        from npu_notebook.backends.emulator.runtime import runtime
+
+        self._native, self._table = runtime.native, table_for(runtime.settings.torch_npu)
+        self._recorded: list[Row] = []
+        self._rows, self._host = Rows(self._recorded), _OnHost()
+        self._supports: dict[str, str] = {}
+        self._unlocated: dict[str, ctypes.c_int64] = {}
+        self._charges: dict[int, ctypes.c_int64] = {}
+        """By a row's id. The device adds to these numbers, and to those above, so none is ever let go."""
+        self._library = torch.library.Library("npu_tally", "IMPL")
+        for name, listener in (("seen", self._seen), ("on_host", self._on_host), ("made_nodes", self._made_nodes)):
+            hide_from_dynamo(listener.__code__)
+            self._library.impl(name, listener, "CPU")
+        policy.listen(Journal(), self._found, ("refused", "unverified", "host", "slow"))
+        self._native.npu_tally.restype = ctypes.POINTER(Figures)
+        self._figures = self._native.npu_tally().contents
+        self._figures.to_locate, self._figures.on = _LOCATED, True
+        if (given := orders()) and given.name == "original":
+            self._native.npu_watch_all_operators()
+
+    def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Tally | None:
+        self._figures.on = not ended
+        rows = self._charged(list(self._recorded))
+        rows += [Row(None, "", 0, "", op, "npu", n.value) for op, n in list(self._unlocated.items()) if n.value]
+        on_host = list(self._host.recorded)
+        return Tally(rows, on_host, self._figures.work, ended) if rows or on_host else None
+
+    def after_fork(self) -> None:
+        self._rows.clear()
+        self._host.rows.clear()
+        for number in (*self._unlocated.values(), *self._charges.values()):
+            number.value = 0
+        self._figures.work = 0
+
+    def _support(self, operator: str) -> str:
+        if operator not in self._supports:
+            is_ours = operator.startswith(("npu::", "npu_emulator::"))
+            self._supports[operator] = "native" if is_ours else support_of(operator, self._table)
+        return self._supports[operator]
+
+    def _seen(self, operator: str, locates: bool) -> int:
+        """The address at which the device may count this operator's later calls, or 0."""
+        if (support := self._support(operator)) in ("cpu_fallback", "no_kernel"):
+            self._charge(self._rows.count(operator, support, recorder.off_the_npu(operator, support)))
+            return 0
+        unlocated = self._unlocated.setdefault(operator, ctypes.c_int64())
+        if locates:
+            _save_early(self._rows.count(operator, "npu"), self._recorded, self._figures.work, self._charged)
+        else:
+            unlocated.value += 1
+        return ctypes.addressof(unlocated)
+
+    def _on_host(self, operator: str, work: int) -> None:
+        self._host.count(operator, work)
+
+    def _made_nodes(self) -> None:
+        self._rows.note_nodes()
+
+    def _found(self, finding: Ruling, outcome: Outcome) -> None:
+        if finding.always_raises or self._support(finding.operator) != "cpu_fallback":
+            self._charge(self._rows.count_finding(finding, outcome))
+
+    def _charge(self, row: Row) -> None:
+        self._native.npu_charge(ctypes.byref(self._charges.setdefault(id(row), ctypes.c_int64())))
+        _save_early(row, self._recorded, self._figures.work, self._charged)
+
+    def _charged(self, rows: list[Row]) -> list[Row]:
+        return [replace(row, work=self._charges[id(row)].value) if id(row) in self._charges else row for row in rows]
+
+
+class _Weighing(recorder.Recorder):
+    def __init__(self) -> None:
+        super().__init__()
+        self.host, self.work, self._latest = _OnHost(), 0, threading.local()
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        __tracebackhide__ = True
+        tensors = tensors_in(args)
+        self._latest.work = work = sum(map(recorder.size_of, tensors))
+        if any(map(is_on_npu, tensors)):
+            self.work += 0 if op.is_view else work
+        elif short_name(name_of(op)) in _HEAVY and tensors[0].is_cpu:
+            self.host.count(name_of(op), work)
+        return super().__torch_dispatch__(op, types, args, kwargs)
+
+    def counted(self, row: Row) -> None:
+        row.work += getattr(self._latest, "work", 0)
+        _save_early(row, self.profile.recorded, self.work)
+
+
+class _OnAChip:
+    def __init__(self) -> None:
+        self._recorder = _Weighing()
+        self._process = recorder.WholeProcess(self._recorder)
+
+    def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Tally | None:
+        profile, on_host = self._process.result(ended, error, rank), list(self._recorder.host.recorded)
+        rows = profile.recorded if profile else []
+        return Tally(rows, on_host, self._recorder.work, ended) if rows or on_host else None
+
+    def after_fork(self) -> None:
+        self._process.after_fork()
+        self._recorder.host.rows.clear()
+        self._recorder.work = 0
+
+
+def WholeProcess() -> _OnAChip | _InTheDevice:
+    """For `jobs.reporting`."""
+    return _OnAChip() if on_chip() else _InTheDevice()
