@@ -1,8 +1,10 @@
 """Which backend is in use, and what `off` must undo."""
 
+import os
 from dataclasses import dataclass
 
 from npu_notebook.backend import Backend
+from npu_notebook.handover import REFERENCE_VARIABLE
 from npu_notebook.journal import Journal
 
 
@@ -18,6 +20,7 @@ class State:
     """Whether the transfer is on."""
     notes: tuple[str, ...] = ()
     """What the user was told when the backend was chosen."""
+    is_reference: bool = REFERENCE_VARIABLE in os.environ
 
 
 state = State()

@@ -8,7 +8,7 @@ from types import FrameType
 
 from npu_notebook.calllog.cells import cell_number, cell_of, leading_blanks
 from npu_notebook.calllog.log import Step
-from npu_notebook.catalog.packages import NATIVE
+from npu_notebook.catalog.packages import NATIVE, NEED_REAL_CUDA
 from npu_notebook.handover import real_path
 from npu_notebook.places import Place, Site
 from npu_notebook.redaction import redact, redacted_start
@@ -53,6 +53,8 @@ def package_of(frame: FrameType) -> str:
 def is_native(package: str) -> bool:
     """Whether CUDA is reported as unavailable to this package, which has an NPU path of its own."""
     backend = state.backend
+    if state.is_reference:
+        return package in NEED_REAL_CUDA
     return package in NATIVE or (backend is not None and package in backend.settings.native)
 
 

@@ -10,6 +10,9 @@ MIB, GIB = 1 << 20, 1 << 30
 CAPABILITY_WITH_BFLOAT16, CAPABILITY_WITHOUT_BFLOAT16 = (8, 0), (7, 0)
 """Ascend has no compute capability. CUDA code mostly asks for it to learn whether it can use bfloat16."""
 
+CUDA_VERSION, CUDNN_VERSION = "12.6", 90501
+"""Nor has it these. CUDA code asks for them to learn whether they are new enough."""
+
 CUDA_ONLY_PROPERTIES = (
     "major",
     "minor",
@@ -21,6 +24,17 @@ CUDA_ONLY_PROPERTIES = (
     "gcnArchName",
 )
 """Fields of `get_device_properties()` that torch_npu leaves None."""
+
+REFERENCE_PROPERTIES = {
+    "clock_rate": 1_410_000,
+    "memory_clock_rate": 1_215_000,
+    "memory_bus_width": 5120,
+    "warp_size": 32,
+    "regs_per_multiprocessor": 65_536,
+    "max_threads_per_multi_processor": 2048,
+    "shared_memory_per_block": 49_152,
+}
+"""What the reference run of `check` tells a library that asks CUDA for more. They are those of an A100."""
 
 _SOC_VERSIONS = {
     100: ("910PremiumA", "910ProA", "910A", "910ProB", "910B"),

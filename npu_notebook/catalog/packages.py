@@ -19,6 +19,9 @@ NATIVE = frozenset(
 )
 """These have an NPU path of their own, or break when `torch.cuda.is_available()` is not the truth."""
 
+NEED_REAL_CUDA = frozenset({"deepspeed", "npu_notebook", "torch", "torch_npu", "triton"})
+"""Of those, the ones that even the reference run of `check` cannot tell that CUDA is there."""
+
 IMPORTS_FOR_THE_USER = frozenset(
     {"npu_notebook.launch.pickling", "torch.serialization", "transformers.dynamic_module_utils"}
 )

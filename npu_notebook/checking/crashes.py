@@ -17,6 +17,7 @@ from npu_notebook.checking.result import Finding, Topic, Unchecked
 from npu_notebook.checking.run import Run
 from npu_notebook.error_search import diagnose
 from npu_notebook.launch.job import LOST_PEER
+from npu_notebook.launch.script import is_our_mistake
 from npu_notebook.places import Place
 from npu_notebook.records.kinds import Incident
 
@@ -41,6 +42,7 @@ _HOST_IS_FULL = (
     "The chip would have room, but this machine has too little memory to emulate it. Add `--shapes-only`, which gives "
     "large tensors no values."
 )
+_OUR_BUG = "npu_notebook itself failed, and your program is not at fault. Please report this: {}"
 _TOO_SHORT = (
     "After `--steps` had ended the training, the program failed: {} It may need something that only a longer training "
     "makes. Raise `--steps`, or make it save and evaluate sooner."
@@ -53,6 +55,8 @@ class _Printed(NamedTuple):
     place: Place = Place()
     error: str = ""
     text: str = ""
+    is_ours: bool = False
+    """Whether it is a mistake in the code that watches the program."""
 
 
 def of_ending(run: Run, translating: bool = True) -> list[Finding]:
@@ -81,6 +85,8 @@ def our_doing(run: Run) -> Unchecked | None:
     places = (printed.place,) if printed.place.line else ()
     if "emulator's host has only" in printed.text:
         return Unchecked("host", _HOST_IS_FULL, places, needed=True)
+    if printed.is_ours:
+        return Unchecked("npu_notebook", _OUR_BUG.format(printed.error), places, needed=True)
     if _NOT_EMULATED.search(printed.error):
         return Unchecked(
             "emulator", f"The program needs a chip to go on from here: {printed.error}", places, needed=True
@@ -206,12 +212,14 @@ def _last_traceback(run: Run) -> _Printed:
     """
     found: list[_Printed] = []
     frames: dict[str, list[Place]] = defaultdict(list)
+    innermost: dict[str, str] = {}
     lines = [*_CLOSING_LINE.sub("", run.output).split("\n"), "."]
     for number, text in enumerate(lines):
         rank, line = _RANK.fullmatch(text).groups("")  # type: ignore[union-attr]
         if frame := _FRAME.match(line):
             cell = _CELL.match(frame[1])
             place = run.program.place(Place(cell and int(cell[1]), frame[1], int(frame[2])))
+            innermost[rank] = frame[1]
             innermost_first = frame[3] == " in "  # as faulthandler prints them
             frames[rank].insert(
                 0 if innermost_first else len(frames[rank]), place if is_user_file(frame[1]) else Place()
@@ -219,7 +227,14 @@ def _last_traceback(run: Run) -> _Printed:
         elif frames[rank] and line[:1].strip():
             users = [place for place in frames.pop(rank) if place.line]
             whole = "\n".join([line, *lines[number + 1 : number + _LINES_OF_AN_ERROR]])
-            found.append(_Printed(users[-1] if users else Place(), line.strip()[:MAX_SOURCE_LENGTH], whole))
+            found.append(
+                _Printed(
+                    users[-1] if users else Place(),
+                    line.strip()[:MAX_SOURCE_LENGTH],
+                    whole,
+                    is_our_mistake(innermost[rank], line.partition(":")[0]),
+                )
+            )
 
     def likelihood(printed: _Printed) -> tuple[bool, ...]:
         return not LOST_PEER.search(printed.error), bool(printed.place.line), "ChildFailedError" not in printed.error

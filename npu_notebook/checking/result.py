@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from npu_notebook import reports
+from npu_notebook.diagnostics.results import numbers
+from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.places import Place
 
 if TYPE_CHECKING:
     import pandas
 
 Severity = Literal["blocker", "slow", "note"]
-Topic = Literal["package", "run", "operator", "memory", "port"]
+Topic = Literal["package", "run", "operator", "memory", "port", "result"]
+Results = Literal["same", "differ", "not compared"]
 Verdict = Literal["ready", "slow", "incomplete", "blocked"]
 PortOutcome = Literal["same", "differs", "not run"]
 COLUMNS = ("severity", "topic", "cell", "file", "line", "source", "count", "what", "fix", "also")
@@ -81,6 +84,10 @@ class CheckResult:
     """The files that the program would have replaced or removed."""
     uploads: tuple[str, ...] = ()
     """The repositories on a model hub that it would have changed."""
+    results: Results = "not compared"
+    """How the numbers of the original and the port compared with the reference's."""
+    numbers: tuple[Numbers, ...] = field(default=(), compare=False)
+    """For a later `against`."""
 
     @property
     def verdict(self) -> Verdict:
@@ -135,11 +142,13 @@ class CheckResult:
                 Unchecked(places=tuple(map(place, row.pop("places"))), operators=tuple(row.pop("operators")), **row)
                 for row in fields["unchecked"]
             ]
+            fields["numbers"] = numbers.from_plain(fields["numbers"]) if "numbers" in fields else ()
             given = {name: fields[name] for name in cls.__dataclass_fields__ if name in fields}
             return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in given.items()})  # type: ignore[arg-type]
 
     def to_json(self) -> str:
-        fields = {"verdict": self.verdict, "needs_transfer": self.needs_transfer, **asdict(self)}
+        fields = {"verdict": self.verdict, "needs_transfer": self.needs_transfer, **asdict(replace(self, numbers=()))}
+        fields["numbers"] = numbers.to_plain(self.numbers)
         for finding in fields["findings"]:
             finding.update(finding.pop("place")._asdict(), also=[place._asdict() for place in finding["also"]])
         for entry in fields["unchecked"]:
@@ -149,4 +158,4 @@ class CheckResult:
     def __repr__(self) -> str:
         label = ", emulated" if self.emulated else ""
         counts = f"{len(self.findings)} in .frame, {len(self.unchecked)} in .unchecked"
-        return f"CheckResult({self.verdict}, port {self.port}, {counts}{label})"
+        return f"CheckResult({self.verdict}, results {self.results}, port {self.port}, {counts}{label})"

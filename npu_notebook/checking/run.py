@@ -7,6 +7,7 @@ from npu_notebook.calllog.log import Call
 from npu_notebook.checking.program import Program
 from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.profile.result import Row, Tally
+from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.launch.protection.plan import Outcome
 from npu_notebook.places import Place, Placed, Site
 from npu_notebook.records.kinds import FailedCell, Incident, NotUploaded, ProcessState, Started
@@ -46,6 +47,7 @@ class Run:
     failed_cells: Sequence[FailedCell] = ()
     incidents: Sequence[Incident] = ()
     uploads: Sequence[NotUploaded] = ()
+    numbers: Sequence[Numbers] = ()
     coverage: Coverage = Coverage()
     unreached: Sequence[str] = ()
     """The commands of the processes that had torch, and no transfer."""

@@ -16,6 +16,7 @@ from npu_notebook.checking.program import Program
 from npu_notebook.checking.run import Bounds, Coverage, Run
 from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.profile.result import Tally
+from npu_notebook.diagnostics.results.numbers import ProcessNumbers
 from npu_notebook.errors import BackendError
 from npu_notebook.handover import Handover, clean_environment
 from npu_notebook.launch.protection.plan import END
@@ -90,7 +91,11 @@ class _Running(contextlib.ExitStack):
         self.job, self._lookout, self._interrupted = job, Lookout(), False
         program, is_original = job.program, job.name == "original"
         with contextlib.ExitStack() as made:
-            self._inbox = inbox = Inbox(*_RECORDS, *(_OF_THE_ORIGINAL if is_original else ()))
+            self._inbox = inbox = Inbox(
+                *_RECORDS,
+                *(_OF_THE_ORIGINAL if is_original else ()),
+                *([] if job.settings.shapes_only else [ProcessNumbers]),
+            )
             made.callback(inbox.close)
             defaults = {"PYTHONHASHSEED": "0"} | (
                 {"OMP_NUM_THREADS": str(max(cores() // sharing, 1))} if sharing > 1 and not job.bounds.nproc else {}
@@ -135,7 +140,8 @@ class _Running(contextlib.ExitStack):
         is_full = outcome.disk_full or (status != 0 and _NO_SPACE.search(text[-2000:]))
         if is_full and job.protection.mechanism != "in place":
             raise disk_is_full()
-        _check_backend(inbox.read(Started), text)
+        if job.name != "reference":
+            _check_backend(inbox.read(Started), text)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the result tells of lost records
             Receiver(inbox, log := CallLog())()
@@ -154,6 +160,7 @@ class _Running(contextlib.ExitStack):
             failed_cells=inbox.read(FailedCell),
             incidents=inbox.read(Incident),
             uploads=inbox.read(NotUploaded),
+            numbers=[thread for process in inbox.read(ProcessNumbers) for thread in process.threads],
             coverage=_coverage(job.program, inbox.read(Loaded), inbox.read(Ran)),
             unreached=list(self._lookout.unreached),
             outcome=outcome,

@@ -1,5 +1,6 @@
 """The steps of a check: scan, copy, run, run the port, and join the findings."""
 
+import functools
 import math
 import os
 import shlex
@@ -17,11 +18,14 @@ from npu_notebook.checking.operators import of_operators
 from npu_notebook.checking.ported import on_ascend, ported
 from npu_notebook.checking.program import find_program
 from npu_notebook.checking.result import CheckResult, Finding, PortOutcome, Unchecked, merged
+from npu_notebook.checking.results import Compared, Judge, not_compared, why_unusable
 from npu_notebook.checking.run import Bounds, Run
 from npu_notebook.checking.running import Job, run_all
 from npu_notebook.checking.unchecked import not_checked, refused_writes
+from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.errors import InputError
-from npu_notebook.handover import ANY_DEVICES_VARIABLE
+from npu_notebook.files import read_report
+from npu_notebook.handover import ANY_DEVICES_VARIABLE, REFERENCE_VARIABLE
 from npu_notebook.launch.protection.trial import protect
 from npu_notebook.places import Place
 from npu_notebook.platforms import require_linux
@@ -46,6 +50,7 @@ def check(
     timeout: float | None = None,
     nproc: int | None = None,
     port: bool = True,
+    against: str | os.PathLike[str] | CheckResult | None = None,
     project: str | os.PathLike[str] | None = None,
     writable: Sequence[str | os.PathLike[str]] = (),
     in_place: bool = False,
@@ -62,6 +67,7 @@ def check(
         timeout: Stop each run after this many seconds, and report that as a blocker.
         nproc: Start this many ranks on this machine, with torchrun.
         port: If False, run only the original program, and not its ported copy.
+        against: An earlier result, or its JSON report. Its numbers are the reference, in place of CUDA's.
         project: The folder to scan and port. By default the top of the git repository, or the working folder.
         writable: Folders that the program really writes to.
         in_place: If True, the original program runs in your real folders, and can change any file.
@@ -69,7 +75,7 @@ def check(
         **options: The keyword arguments of `enable`, such as `chip`. By default, the current settings.
 
     Returns:
-        A `CheckResult`, with `verdict`, `needs_transfer`, `frame`, `findings`, `unchecked` and `changed`.
+        A `CheckResult`, with `verdict`, `results`, `needs_transfer`, `frame`, `findings`, `unchecked` and `changed`.
     """
     require_linux("`check`")
     if outbox().wants(FailedCell):
@@ -82,7 +88,23 @@ def check(
     settings, protection = settings_with(**options), protect(program.root, writable, in_place)
     variables = {ANY_DEVICES_VARIABLE: "1"} if options.get("devices") is None else {}
     original = Job("original", program, settings, protection, bounds, variables=variables)
-    return _Check(original, progress).result(port).redacted(program.redacted).placed(program.as_shown)
+    return (
+        _Check(original, progress, _numbers_in(against))
+        .result(port)
+        .redacted(program.redacted)
+        .placed(program.as_shown)
+    )
+
+
+def _numbers_in(report: str | os.PathLike[str] | CheckResult | None) -> Sequence[Numbers]:
+    if report is None:
+        return ()
+    result = report if isinstance(report, CheckResult) else CheckResult.from_json(read_report(report), report)
+    if not result.numbers:
+        raise InputError(
+            "That report has no numbers. Check the earlier code again, with values and `--report FILE.json`."
+        )
+    return result.numbers
 
 
 def _bounds(steps: int | None, timeout: float | None, nproc: int | None) -> Bounds:
@@ -94,8 +116,8 @@ def _bounds(steps: int | None, timeout: float | None, nproc: int | None) -> Boun
 
 
 class _Check:
-    def __init__(self, original: Job, progress: ShowProgress) -> None:
-        self.original, self.progress = original, progress
+    def __init__(self, original: Job, progress: ShowProgress, earlier: Sequence[Numbers]) -> None:
+        self.original, self.progress, self.earlier = original, progress, earlier
         self.program, self.settings, self.protection = original.program, original.settings, original.protection
 
     def result(self, with_port: bool) -> CheckResult:
@@ -107,26 +129,30 @@ class _Check:
         refused, not_run = first.outcome.refused, "It was skipped, because of `--no-port`."
         of_port: list[Finding] = []
         outcome: PortOutcome = "not run"
+        paired = Lines([change for plan in plans for change in plan.changes])
+        compared = self._compared(runs, paired)
         if with_port and failed:
             not_run = "The original must first run to its end on the NPU."
         elif second:
-            paired = Lines([change for plan in plans for change in plan.changes])
             of_port = list(differences(first, second, paired))
-            outcome, failed = "differs" if of_port else "same", second if second.status != 0 else None
+            outcome, failed = (
+                "differs" if of_port or compared.port_differs else "same",
+                second if second.status != 0 else None,
+            )
             if second.outcome.refused and (of_port or failed):
                 refused, not_run = [*refused, *second.outcome.refused], "One of its writes was refused."
                 outcome, of_port = "not run", []
-            if of_port:
+            if outcome == "differs":
                 of_port = [*self._left_by_the_port(first), *of_port, *cuda_code.left_for_review(first, scan)]
         emulated = first.started[0].emulated if first.started else self.settings.backend != "ascend"
         usage = first.memory.fullest
         unchecked = list(not_checked(first, scan, emulated, self.settings.shapes_only))
         if outcome == "not run":
             unchecked.insert(0, Unchecked("port", f"The port was not tried. {not_run}"))
-        unchecked[:0] = refused_writes(refused)
+        unchecked[:0] = [*refused_writes(refused), *compared.unchecked]
         return CheckResult(
             self.program.name,
-            tuple(merged([*of_port, *_findings(first, scan), *self._changed_arguments(outcome)])),
+            tuple(merged([*of_port, *_findings(first, scan), *compared.findings, *self._changed_arguments(outcome)])),
             tuple(unchecked),
             outcome,
             emulated,
@@ -139,6 +165,12 @@ class _Check:
             output="\n".join(failed.output.splitlines()[-_OUTPUT_LINES:]) if failed else "",
             changed=tuple(_from(self.program.folder, path) for path in first.outcome.changed),
             uploads=tuple(dict.fromkeys(each.repository for each in first.uploads)),
+            results=compared.results,
+            numbers=tuple(
+                reference.numbers
+                if (reference := runs.get("reference")) and not why_unusable(reference)
+                else first.numbers
+            ),
         )
 
     def _plans(self, calls: Sequence[Any] = ()) -> list[Port]:
@@ -153,23 +185,53 @@ class _Check:
 
     def _runs(self, scan: list[ScanFinding], plans: list[Port] | None) -> dict[str, Run]:
         original = replace(self.original, lines=[each.place for each in scan if cuda_code.is_python(each)])
-        others = []
+        others = [] if self.earlier or self.settings.shapes_only else [self._reference]
         if plans is not None:
-            view = self.protection.with_a_view()
-            others.append(replace(self.original, name="port", program=ported(self.program, plans), protection=view))
-        # Runs must not share a chip's memory, or a folder that they really write to.
-        is_alone = (
-            self.protection.mechanism == "in place" or self.protection.writable or not choose(self.settings).emulated
+            others.append(replace(self._apart, name="port", program=ported(self.program, plans)))
+        if self.protection.mechanism == "in place" or self.protection.writable:
+            return self._run([*others, original], False, lambda run: True)  # before the original changes any file
+        return self._run([original, *others], choose(self.settings).emulated, _ran_to_its_end)  # a chip is not shared
+
+    @functools.cached_property
+    def _apart(self) -> Job:
+        return replace(self.original, protection=self.protection.with_a_view())
+
+    @property
+    def _reference(self) -> Job:
+        """On the emulator, also where there is a chip."""
+        settings, variables = (
+            replace(self.settings, backend="emulator"),
+            {**self.original.variables, REFERENCE_VARIABLE: "1"},
         )
-        with self.progress(f"Running the {' and the '.join(job.name for job in (original, *others))}") as shown:
+        return replace(self._apart, name="reference", settings=settings, variables=variables)
+
+    def _run(
+        self, jobs: list[Job], side_by_side: bool, goes_on: Callable[[Run], bool], again: str = ""
+    ) -> dict[str, Run]:
+        with self.progress(f"Running the {', the '.join(job.name for job in jobs)}{again}") as shown:
 
             def on_step(steps: int) -> None:
                 if shown:
-                    shown.update(steps, original.bounds.steps)
+                    shown.update(steps, self.original.bounds.steps)
 
-            if self.protection.mechanism == "in place":  # before the original changes any file
-                return run_all([*others, original], False, lambda run: True, on_step)
-            return run_all([original, *others], not is_alone, _ran_to_its_end, on_step)
+            return run_all(jobs, side_by_side, goes_on, on_step)
+
+    def _compared(self, runs: dict[str, Run], paired: Lines) -> Compared:
+        first, reference = runs["original"], runs.get("reference")
+        if self.settings.shapes_only:
+            return not_compared("With shapes only, large tensors have no values.")
+        if not _ran_to_its_end(first):
+            return Compared()
+        if reference and (why := why_unusable(reference)):
+            return not_compared(why)
+
+        def repeat() -> tuple[Sequence[Numbers], Sequence[Numbers]]:
+            job = self._reference if reference else self._apart
+            return (reference or first).numbers, self._run([job], False, bool, " again")[job.name].numbers
+
+        on_chip = not all(each.emulated for each in first.started)
+        judge = Judge(reference.numbers if reference else self.earlier, not reference, on_chip, repeat)
+        return judge.of(first, runs.get("port"), paired)
 
     def _left_by_the_port(self, first: Run) -> Iterator[Finding]:
         """The calls that the transfer translated and the port does not change: the likely causes of a difference."""

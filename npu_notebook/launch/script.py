@@ -8,9 +8,17 @@ from importlib.machinery import SourceFileLoader
 from types import TracebackType
 from typing import Any
 
-from npu_notebook.calllog.sites import user_frame
+from npu_notebook.calllog.sites import OUR_FOLDER, user_frame
 from npu_notebook.diagnostics.jobs.incidents import gave_up
 from npu_notebook.patching.device_checks.runners import compile_file
+
+_WATCHING = tuple(OUR_FOLDER + name for name in ("diagnostics", "launch/child", "launch/reach", "records"))
+_MISTAKES = ("AssertionError", "AttributeError", "IndexError", "KeyError", "NameError", "TypeError", "ValueError")
+
+
+def is_our_mistake(innermost_file: str, error: str) -> bool:
+    """The code that watches a program never raises these on purpose."""
+    return innermost_file.startswith(_WATCHING) and error in _MISTAKES
 
 
 def take_over(path: str) -> object:
@@ -43,7 +51,9 @@ def _start_traceback_at(path: str) -> None:
         while below is not None and below.tb_frame.f_code.co_filename != path:
             below = below.tb_next
         sys.excepthook = hook
-        hook(kind, error.with_traceback(_without_wrappers(below)), error.__traceback__)
+        files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(below)]
+        shown = below if files and is_our_mistake(files[-1], kind.__name__) else _without_wrappers(below)
+        hook(kind, error.with_traceback(shown), shown)
 
     sys.excepthook = without_our_frames
 

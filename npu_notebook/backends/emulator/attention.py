@@ -54,7 +54,8 @@ def _forward(
 ) -> tuple[Any, ...]:
     with limits.unchecked():
         rows = query.shape[:-1]
-        seed = torch.randint(1 << 62, (), device=query.device).cpu() if p else torch.tensor(0, device="cpu")
+        # As `dropout` would draw, so that a program gets the same numbers whichever path its attention takes.
+        seed = torch.tensor(runtime.native.npu_next_seed(query.device.index) if p else 0, device="cpu")
         weights = _weights(query, key, bias, is_causal, scale)
         output = (weights * _kept(weights, p, seed)) @ _for_each_head(value, query)
         statistics = query.new_zeros((*rows, _STATISTICS), dtype=torch.float32)

@@ -13,6 +13,7 @@ from npu_notebook.backends.emulator.runtime import runtime
 from npu_notebook.errors import BackendError
 from npu_notebook.journal import Journal
 from npu_notebook.settings import Settings
+from npu_notebook.state import state
 
 _HERE = Path(__file__).parent
 _shown = Journal()
@@ -36,7 +37,10 @@ def register() -> None:
                 f"C++ library, and delete {path}."
             ) from error
     torch.utils.rename_privateuse1_backend("npu")
-    limits.install()
+    if state.is_reference:
+        runtime.native.npu_act_as_cuda()
+    else:
+        limits.install()
     if failure := runtime.native.npu_register(" ".join(limits.composites_to_check()).encode()):
         raise BackendError(f"torch refused the emulated device: {failure.decode()[:300]} Restart the kernel.")
     if not hasattr(torch, "npu"):
@@ -51,7 +55,10 @@ def show(settings: Settings) -> tuple[str, ...]:
     _shown.undo()
     _shown.on_undo(runtime.hide)
     runtime.show(settings)
-    package.show(_shown)
+    if state.is_reference:
+        _shown.set_item(sys.modules, "torch_npu", None)
+    else:
+        package.show(_shown)
     peers.install(_shown)
     keep_backward_on_the_calling_thread(_shown)  # also for a thread that only calls backward
     _print_from_the_host(_shown)

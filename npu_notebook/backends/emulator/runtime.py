@@ -29,6 +29,7 @@ class Runtime:
         native = ctypes.PyDLL(str(path))
         native.npu_register.restype = ctypes.c_char_p
         native.npu_initialised.restype = native.npu_forked.restype = native.npu_set_inside.restype = ctypes.c_bool
+        native.npu_draws.restype = native.npu_next_seed.restype = native.npu_highest_memory.restype = ctypes.c_int64
         native.npu_pools.restype = ctypes.POINTER(Pool * MAX_DEVICES)
         self.pools = native.npu_pools().contents
         self.native = native

@@ -1,5 +1,6 @@
 """Rules for autocast, loss scaling and torch.backends."""
 
+from npu_notebook.catalog.chips import CUDA_VERSION, CUDNN_VERSION
 from npu_notebook.catalog.optimizers import FUSED_SCALING
 from npu_notebook.catalog.rules.rule import Porting, Rule, at, each
 
@@ -88,7 +89,24 @@ RULES = [
         f"{_NO_CUDNN} For repeatable results call torch.use_deterministic_algorithms(True).",
     ),
     Rule("torch.backends.cudnn.*", "keep", "ignored", _NO_CUDNN),
-    *each("torch.backends.cudnn", "is_available version", "keep", "ignored", f"{_NO_CUDNN} The result is not changed."),
+    Rule(
+        "torch.backends.cudnn.is_available",
+        "answer",
+        note=_NO_CUDNN,
+        answer=True,
+        for_native=False,
+        target="torch.npu.is_available",
+        patched_at="torch.backends.cudnn.m.is_available",
+    ),
+    Rule(
+        "torch.backends.cudnn.version",
+        "answer",
+        "approximate",
+        f"{_NO_CUDNN} The transfer gives {CUDNN_VERSION}.",
+        answer=CUDNN_VERSION,
+        for_native=None,
+        patched_at="torch.backends.cudnn.m.version",
+    ),
     *each(
         "torch.backends.cuda",
         "enable_cudnn_sdp enable_flash_sdp enable_math_sdp enable_mem_efficient_sdp",
@@ -110,8 +128,8 @@ RULES = [
     Rule("torch.backends.cuda.*", "keep", "ignored", "It configures or asks about CUDA's own libraries."),
     Rule(
         "torch.version.cuda",
-        "keep",
+        "special",
         "approximate",
-        "It is not changed. It is None in the CPU build of torch, which Ascend needs.",
+        f"It is None in the CPU build of torch, which Ascend needs. The transfer gives {CUDA_VERSION!r}.",
     ),
 ]

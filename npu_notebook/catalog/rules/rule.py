@@ -65,8 +65,6 @@ class Porting:
     reported: Literal["always", "if_call_names_cuda", "if_file_names_cuda", "never"] = "always"
     harmless: bool = False
     """Whether a use that gets no edit can stay as it is."""
-    refusal: str = ""
-    """What to do instead, where the transfer handles the call but plain torch_npu refuses it."""
     import_note: str = ""
     """What differs when the name is imported from torch_npu in place of torch.cuda."""
     matters_on_cuda: bool = False

@@ -29,7 +29,7 @@ CHANNELS_LAST = (
     "NPU tensors stay contiguous, with the same values."
 )
 _NO_EDIT = Porting("none")
-_NO_DEFAULT_TYPE = "torch_npu refuses its tensor types here. Use torch.set_default_dtype and torch.set_default_device."
+
 
 RULES = [
     *each("torch", _FACTORIES, "translate", parameters=_KEYWORD),
@@ -49,10 +49,10 @@ RULES = [
     Rule(
         "torch.set_default_tensor_type",
         "special",
-        "approximate",
-        "Sets the default dtype and device. torch.Tensor(...) itself still makes a CPU tensor.",
+        "exact",
+        "Sets the default dtype and device, also for torch.Tensor(...).",
         at(0, "t", "tensor_type"),
-        porting=Porting(reported="if_call_names_cuda", refusal=_NO_DEFAULT_TYPE),
+        porting=Porting(reported="never"),
     ),
     Rule("torch.Tensor.to", "translate", parameters=at(0)),
     *each(

@@ -15,6 +15,7 @@ from npu_notebook.diagnostics.jobs import loops
 from npu_notebook.diagnostics.jobs.steps import Steps
 from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.profile.result import Clock, Profile, Tally
+from npu_notebook.diagnostics.results.numbers import ProcessNumbers
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import ProcessState
 from npu_notebook.records.orders import orders
@@ -28,6 +29,7 @@ _WATCHES = {
     MemoryResult: "npu_notebook.diagnostics.memory.recorder",
     Profile: "npu_notebook.diagnostics.profile.recorder",
     Tally: "npu_notebook.diagnostics.profile.tally",
+    ProcessNumbers: "npu_notebook.diagnostics.results.recorder",
     Comparison: "npu_notebook.diagnostics.compare.checker",
 }
 """The module that has the `WholeProcess` for each result. Only those that are asked for are imported."""

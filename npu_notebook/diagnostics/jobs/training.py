@@ -17,7 +17,7 @@ def untraced(listener: Callable[..., None]) -> Callable[..., None]:
         if not torch.compiler.is_compiling():
             listener(*args)
 
-    hide_from_dynamo(getattr(listener, "__func__", listener).__code__)
+    hide_from_dynamo(outside_a_graph.__code__)
     return outside_a_graph
 
 

@@ -1,6 +1,5 @@
 """Where the allocator's events come from: the emulator's accounts, or torch_npu's own history."""
 
-import ctypes
 import functools
 import sys
 from collections.abc import Callable, Iterator
@@ -52,7 +51,6 @@ class EmulatorSource:
         """Leave out the blocks that cannot matter. The function that is returned gives a device's peak with them."""
         native = self._runtime.native
         native.npu_spare_the_recording()
-        native.npu_highest_memory.restype = ctypes.c_int64
         return native.npu_highest_memory
 
     def describe(self, device: int) -> tuple[str, int]:

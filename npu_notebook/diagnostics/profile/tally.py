@@ -20,11 +20,22 @@ from npu_notebook.diagnostics.watching import is_on_npu, name_of, on_chip, tenso
 from npu_notebook.journal import Journal
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.orders import orders
+from npu_notebook.state import state
 
 _LOCATED = 30_000
 """So many plain calls get their line. Finding it takes longer than a small operator does."""
 _PLAIN = ("npu", "transfer", "sync")
+_READING = (torch.ops.aten._local_scalar_dense.default, torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default)
 _HEAVY = ("addmm", "baddbmm", "bmm", "convolution", "mkldnn_rnn_layer", "mm")
+
+
+read_listeners: list[Callable[[torch.Tensor], None]] = []
+"""Each is told of a tensor whose values have gone from the NPU to the host."""
+
+
+def _was_read(tensor: Any) -> None:
+    for listener in read_listeners:
+        listener(tensor)
 
 
 class Figures(ctypes.Structure):
@@ -64,15 +75,23 @@ class _InTheDevice:
         self._charges: dict[int, ctypes.c_int64] = {}
         """By a row's id. The device adds to these numbers, and to those above, so none is ever let go."""
         self._library = torch.library.Library("npu_tally", "IMPL")
-        for name, listener in (("seen", self._seen), ("on_host", self._on_host), ("made_nodes", self._made_nodes)):
+        listeners: dict[str, Any] = {
+            "seen": self._seen,
+            "on_host": self._on_host,
+            "made_nodes": self._made_nodes,
+            "read": _was_read,
+        }
+        for name, listener in listeners.items():
             hide_from_dynamo(listener.__code__)
             self._library.impl(name, listener, "CPU")
         policy.listen(Journal(), self._found, ("refused", "unverified", "host", "slow"))
         self._native.npu_tally.restype = ctypes.POINTER(Figures)
         self._figures = self._native.npu_tally().contents
-        self._figures.to_locate, self._figures.on = _LOCATED, True
+        self._figures.to_locate, self._figures.on = 0 if state.is_reference else _LOCATED, True
         if (given := orders()) and given.name == "original":
             self._native.npu_watch_all_operators()
+        else:  # the original's record of memory says whether the program fits
+            self._native.npu_never_be_full()
 
     def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Tally | None:
         self._figures.on = not ended
@@ -137,7 +156,11 @@ class _Weighing(recorder.Recorder):
             self.work += 0 if op.is_view else work
         elif short_name(name_of(op)) in _HEAVY and tensors[0].is_cpu:
             self.host.count(name_of(op), work)
-        return super().__torch_dispatch__(op, types, args, kwargs)
+        result = super().__torch_dispatch__(op, types, args, kwargs)
+        source = args[op is torch.ops.aten.copy_.default] if op in _READING else None
+        if is_on_npu(source) and not is_on_npu(result):
+            _was_read(source)
+        return result
 
     def counted(self, row: Row) -> None:
         row.work += getattr(self._latest, "work", 0)

@@ -136,6 +136,8 @@ if __name__ == "sitecustomize":
             if os.environ.get("NPU_NOTEBOOK_ORDERS") and _ours("launch.child"):
                 _ours("launch.child").follow_orders()
             sys.meta_path.insert(0, _finder)
+            if os.environ.get("NPU_NOTEBOOK_REFERENCE"):  # a library may ask about the NPU before it imports torch
+                _finder.start_rewriting()
             if sys.argv[0] not in ("-c", "-m", "-", ""):
                 sys.path_hooks.insert(0, _claim_script)
             elif "from multiprocessing." in " ".join(sys.orig_argv) and "resource_tracker" not in " ".join(

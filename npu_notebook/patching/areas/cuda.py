@@ -1,10 +1,17 @@
 """The questions about a device that torch.npu answers differently from torch.cuda, or not at all."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 from npu_notebook.calllog.record import record
-from npu_notebook.catalog.chips import CAPABILITY_WITH_BFLOAT16, CAPABILITY_WITHOUT_BFLOAT16, CHIPS
+from npu_notebook.catalog.chips import (
+    CAPABILITY_WITH_BFLOAT16,
+    CAPABILITY_WITHOUT_BFLOAT16,
+    CHIPS,
+    CUDA_VERSION,
+    REFERENCE_PROPERTIES,
+)
 from npu_notebook.catalog.rules import RULES, Rule
 from npu_notebook.journal import Journal
 from npu_notebook.patching.device_checks.names import as_cuda
@@ -12,6 +19,7 @@ from npu_notebook.patching.engine import device_arguments
 from npu_notebook.patching.engine.callers import caller_is_native
 from npu_notebook.patching.engine.specials import installs, replaces
 from npu_notebook.patching.engine.wrappers import Function, device_type, npu
+from npu_notebook.state import state
 
 
 def _with_context() -> Any:
@@ -31,6 +39,7 @@ class _Properties:
     def __init__(self, own: Any) -> None:
         self._own = own
         self.major, self.minor = _capability()
+        vars(self).update(REFERENCE_PROPERTIES if state.is_reference else {})
         chip = CHIPS.get(own.name.strip())
         cores = [getattr(own, name, None) for name in ("multi_processor_count", "vector_core_num", "cube_core_num")]
         self.multi_processor_count = next(filter(None, cores), chip and (chip.vector_cores or chip.cube_cores))
@@ -104,3 +113,18 @@ class _DefaultGenerators(Sequence[Any]):
 @installs("torch.cuda.default_generators")
 def install_default_generators(journal: Journal, rule: Rule, owner: Any, name: str) -> None:
     journal.set(owner, name, _DefaultGenerators())
+
+
+@installs("torch.version.cuda")
+def install_version(journal: Journal, rule: Rule, owner: Any, name: str) -> None:
+    """Only a property of the module's class can answer each caller in its own way."""
+
+    def version(module: Any) -> Any:
+        if vars(module)[name] or caller_is_native():
+            return vars(module)[name]
+        record(rule, "", "None", CUDA_VERSION)
+        return CUDA_VERSION
+
+    answer = property(version, lambda module, value: vars(module).update({name: value}), lambda module: None)
+    journal.on_undo(functools.partial(setattr, owner, "__class__", type(owner)))
+    owner.__class__ = type("module", (type(owner),), {name: answer})

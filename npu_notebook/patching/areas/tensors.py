@@ -21,6 +21,7 @@ from npu_notebook.patching.engine.stand_ins import stand_in_for
 from npu_notebook.patching.engine.wrapper_identity import PropertyStandIn, like
 from npu_notebook.patching.engine.wrappers import Function, device_type
 from npu_notebook.state import state
+from npu_notebook.substitutes import legacy
 
 
 def _accelerator(device: Any) -> Any:
@@ -140,10 +141,9 @@ def _default_device_context() -> Any:
 
 @replaces("torch.set_default_tensor_type")
 def set_default_tensor_type(original: Function, t: Any) -> None:
-    on_npu = isinstance(t, str) and t.startswith("torch.npu.")
-    original(t.replace(".npu", "") if on_npu else t)
-    if on_npu or _default_device_context() is not None:
-        torch.set_default_device("npu" if on_npu else None)
+    legacy.set_default_tensor_type(t, original)
+    if state.journal is not None:
+        state.journal.on_undo(legacy.forget)
 
 
 def pin_nothing(journal: Journal) -> None:

@@ -72,23 +72,23 @@ def type_of(owner: Any) -> Any:
 
 
 def text(convert: Callable[[Any], Any], value: Any) -> Any:
-    """`str(value)`, with whatever `str` means where it was written."""
+    """`str(value)` or `repr(value)`, with whatever that name means where it was written."""
     __tracebackhide__ = True
     result = convert(value)
-    return name_of(value, result) if type(value) is Mode.device and convert is str else result
+    return name_of(value, result) if type(value) is Mode.device and convert in (str, repr) else result
 
 
-def formatted(value: Any) -> str:
-    """`f"{value}"`"""
-    __tracebackhide__ = True
-    return name_of(value, str(value)) if type(value) is Mode.device else f"{value}"
+def built(value: Any) -> Any:
+    """A text that was put together from a device's name, such as `f"{device.type}:0"`."""
+    kind = Mode.device_type
+    return named(value, value.replace(kind, "cuda")) if type(value) is str and kind in value else value
 
 
-def spelled(name: Any) -> Any:
-    """A device or its name as CUDA spells it, for a string method or an assertion that tests it against CUDA's."""
-    cuda = as_cuda(name)
-    if cuda is not name:
-        _report("text", cuda, name)
+def spelled(value: Any) -> Any:
+    """An operand of a check that names CUDA, as CUDA spells it."""
+    cuda = _respelled(value)
+    if cuda is not value:
+        _report("text", cuda, value)
     return cuda
 
 

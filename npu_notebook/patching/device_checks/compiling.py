@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from npu_notebook.patching.device_checks import instrumenting, sources
 from npu_notebook.patching.device_checks.flow import Flow
+from npu_notebook.patching.device_checks.installed import without_the_npu
 from npu_notebook.patching.device_checks.rewriter import rewrite
 from npu_notebook.patching.device_checks.scopes import Survey
 from npu_notebook.patching.device_checks.signs import may_have_sign
@@ -48,6 +49,7 @@ def compile_user_code(
     else:
         try:
             tree = source if is_tree else compiled(source, ast.PyCF_ONLY_AST)
+            tree = without_the_npu(tree)
             if has_sign:
                 tree, taught = _rewritten(tree, namespace, taught)
             code = compiled(instrumenting.instrumented(tree, filename))

@@ -154,7 +154,7 @@ class Flow:
         if self.variables.learned.get(f"{name}(") is Level.NONE:  # as in `predict(model, device)`
             passed = [each for each in passed if not is_named_device(each)]
         given = self.highest(passed, scope)
-        if not is_method and name in _SAME_VALUE:
+        if (not is_method and name in _SAME_VALUE) or path_of(function) == "re.compile":
             return given
         owner = self.level(function.value, scope) if isinstance(function, ast.Attribute) else Level.NONE
         if owner >= Level.CUDA and name in _SAME_VALUE_METHODS:

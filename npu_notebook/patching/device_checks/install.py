@@ -17,7 +17,7 @@ from npu_notebook.patching.device_checks.names import CONTAINERS, Mode
 from npu_notebook.patching.device_checks.recompiling import plain_code
 
 _HELPER_NAMES = """
-    Link attribute differs equal first_part formatted get handed imports item receiver spelled startswith subject text
+    Link attribute built differs equal first_part get handed imports item receiver spelled startswith subject text
     type_of within
 """
 _HELPERS = {"pick": twins.pick} | {name: getattr(checks, name) for name in _HELPER_NAMES.split()}

@@ -3,13 +3,15 @@
 import contextlib
 import marshal
 import os
+import sys
+import warnings
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import CodeType
 
 from npu_notebook.calllog.sites import is_native, is_user_file
 from npu_notebook.import_hooks import Find
-from npu_notebook.patching.device_checks import instrumenting, module_cache, sources
+from npu_notebook.patching.device_checks import installed, instrumenting, module_cache, sources
 from npu_notebook.patching.device_checks.compiling import compile_user_code
 from npu_notebook.patching.device_checks.imports import imported_names, user_files
 from npu_notebook.patching.device_checks.module_cache import Entry
@@ -23,9 +25,17 @@ _taught: dict[str, tuple[int, dict[str, int]]] = {}
 def find_user_module(name: str, find: Find) -> ModuleSpec | None:
     """An import hook."""
     spec = None if is_native(name.partition(".")[0]) else find()
-    if spec is None or type(spec.loader) is not SourceFileLoader or not is_user_file(spec.loader.path):
+    if spec is None or type(spec.loader) is not SourceFileLoader:
         return None
-    spec.loader = _Loader(spec.name, spec.loader.path)
+    path = spec.loader.path
+    if is_user_file(path):
+        spec.loader = _Loader(spec.name, path)
+    elif name.partition(".")[0] not in sys.stdlib_module_names and installed.needs_rewriting(
+        spec.loader.get_data(path)
+    ):
+        spec.loader = _InstalledLoader(spec.name, path)
+    else:
+        return None
     return spec
 
 
@@ -44,6 +54,22 @@ class _Loader(SourceFileLoader):
             code = marshal.loads(entry.code) if entry.code else None
             sources.keep(self.path, source, code)
         return code or super().get_code(fullname)
+
+
+class _InstalledLoader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType | None:
+        __tracebackhide__ = True
+        source = self.get_data(self.path)
+        if (entry := module_cache.read(self.path, source)) is None:
+            try:
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")  # as from its own cached bytecode, nobody hears of its escapes
+                    entry = Entry([], {}, {}, marshal.dumps(installed.compile_installed(source, self.path)))
+            except (SyntaxError, RecursionError):
+                return super().get_code(fullname)
+            module_cache.write(self.path, source, entry)
+        sources.keep(self.path, source, code := marshal.loads(entry.code))
+        return code
 
 
 def _entry(path: str, source: bytes) -> Entry:

@@ -12,6 +12,7 @@ CONTAINERS = (list, tuple, set, frozenset)
 MAX_ITEMS = 64
 """A longer container is data, not a list of devices, and is not searched item by item."""
 
+_MOST_NAMES = 10_000
 _names: dict[str, tuple[str, str, str]] = {}
 """For the text of each name: the recognisable object, its CUDA spelling, and the interned copy that keeps it apart."""
 _by_cuda_spelling: dict[str, str] = {}
@@ -32,7 +33,7 @@ class Mode:
 
 def named(text: str, cuda_spelling: str) -> str:
     """The recognisable string object with this text."""
-    if Mode.device is None or Mode.tracing():
+    if Mode.device is None or Mode.tracing() or (len(_names) > _MOST_NAMES and text not in _names):
         return text
     if text not in _names:
         _names[text] = ("".join(list(text)), cuda_spelling, sys.intern(text))
@@ -42,7 +43,7 @@ def named(text: str, cuda_spelling: str) -> str:
 
 def name_of(device: Any, text: str) -> str:
     """`text`, which was read off the device, made recognisable if the device is an NPU."""
-    return named(text, "cuda" + text[len(device.type) :]) if device.type == Mode.device_type else text
+    return named(text, text.replace(device.type, "cuda")) if device.type == Mode.device_type else text
 
 
 def as_cuda(value: Any) -> Any:

@@ -3,18 +3,20 @@
 import ast
 import builtins
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
-from npu_notebook.catalog.device_checks import DERIVING_METHODS, SEEKING_METHODS
+from npu_notebook.catalog.device_checks import DERIVING_METHODS, SEEKING_METHODS, is_check, operands
 from npu_notebook.patching.device_checks import forms
+from npu_notebook.patching.device_checks.bindings import is_named_device
 from npu_notebook.patching.device_checks.flow import NUMBERS, Flow, moves_a_tensor
 from npu_notebook.patching.device_checks.passed_devices import describe
 from npu_notebook.patching.device_checks.scopes import Scope, code_fields
-from npu_notebook.patching.device_checks.signs import is_cuda_text, is_device_name
+from npu_notebook.patching.device_checks.signs import is_cuda_text
 from npu_notebook.patching.device_checks.values import Level
 
-_ASSERTIONS = ("assertEqual", "assertIn", "assertNotEqual", "assertNotIn")
+_CUDA, _NPU = re.compile("cuda|nccl", re.IGNORECASE), re.compile(r"(?<![a-z])(?:npu|hccl)", re.IGNORECASE)
 
 
 def rewrite(node: Any, flow: Flow) -> Any:
@@ -30,13 +32,15 @@ class _Plan:
         self.steps: dict[ast.AST, Callable[[Any], Any]] = {}
         """For each node to rewrite, the function that makes the new one from a copy with rewritten children."""
         self.spelled: set[ast.AST] = set()
-        """Texts that a string method must see as CUDA spells them."""
+        """The operands of checks that name CUDA. There an NPU and its name are spelled as CUDA's."""
         self._wanted: set[ast.AST] = set()
         """Expressions whose value may reach a check."""
         called = {node.func for node, _ in flow.survey.candidates if isinstance(node, ast.Call)}
         for node, scope in flow.survey.candidates:
             if node not in called and (step := self._step_for(node, scope)):
                 self.steps[node] = step
+            if is_check(node):
+                self._spell_operands(node, scope)
         for node, _ in flow.survey.candidates:
             if node in self._wanted and node not in called and (step := _name_reader(node)):
                 self.steps[node] = step
@@ -50,20 +54,41 @@ class _Plan:
             return [each for item in items for each in (item if isinstance(item, list) else [item])]
         if not isinstance(node, ast.AST):
             return node
-        is_check = self._is_check(node)
-        inside = (is_on or is_check) and not isinstance(node, ast.Lambda | ast.GeneratorExp)  # these run later
+        is_guarded = self._is_check(node)
+        inside = (is_on or is_guarded) and not isinstance(node, ast.Lambda | ast.GeneratorExp)  # these run later
         changes = {name: new for name, old in code_fields(node) if (new := self.apply(old, inside)) is not old}
         new = forms.changed(node, **changes) if changes else node
         if node in self.steps:
             new = self.steps[node](new)
         if node in self.spelled:
             new = forms.helper(node, "spelled", new)
-        return forms.while_on(new, node) if is_check and not is_on else new  # type: ignore[arg-type]
+        return forms.while_on(new, node) if is_guarded and not is_on else new  # type: ignore[arg-type]
 
     def _is_check(self, node: ast.AST) -> bool:
         if isinstance(node, ast.BoolOp):  # one test for all its checks makes less code to load
             return all(map(self._is_check, node.values))
         return isinstance(node, ast.expr) and (node in self.steps or node in self.spelled)
+
+    def _spell_operands(self, check: Any, scope: Scope) -> None:
+        """Unless the check knows the NPU. A rewritten comparison or lookup sees to its direct operands itself."""
+        parts = [each for each in operands(check) if isinstance(getattr(each, "ctx", None), ast.Load | None)]
+        texts = " ".join(each.value for each in parts if isinstance(each, ast.Constant) and isinstance(each.value, str))
+        if _NPU.search(texts) or not (
+            _CUDA.search(texts) or any(self.flow.level(each, scope) is Level.CUDA for each in parts)
+        ):
+            return
+        given = (
+            {*ast.iter_child_nodes(check), *getattr(check, "args", ())}
+            if check in self.steps and not _is_pick(self.steps[check])
+            else set()
+        )
+        wanted = [
+            each
+            for each in parts
+            if each not in given and _could_be_device(each) and not isinstance(each, ast.Constant)
+        ]
+        self._want_names(scope, *wanted)
+        self.spelled.update(each for each in wanted if self.flow.level(each, scope) is not Level.CUDA)
 
     def _step_for(self, node: ast.AST, scope: Scope) -> Callable[[Any], Any] | None:
         if _name_reader(node) and self._involved(scope, node):
@@ -85,36 +110,24 @@ class _Plan:
         return None
 
     def _for_comparison(self, node: ast.Compare, scope: Scope) -> Callable[[Any], Any] | None:
-        operands = [node.left, *node.comparators]
+        sides = [node.left, *node.comparators]
         kinds = {type(operator) for operator in node.ops}
-        is_check = kinds <= {ast.Eq, ast.NotEq} or (len(node.ops) == 1 and kinds <= forms.COMPARISONS.keys())
-        if not is_check or sum(map(_could_be_device, operands)) < 2 or not self._involved(scope, *operands):
+        is_equality = kinds <= {ast.Eq, ast.NotEq} or (len(node.ops) == 1 and kinds <= forms.COMPARISONS.keys())
+        if not is_equality or sum(map(_could_be_device, sides)) < 2 or not self._involved(scope, *sides):
             return None
-        self._want_names(scope, *operands)
-        if any(map(_is_cuda_literal, operands)):
-            self.spelled.update(origin for each in operands if (origin := _origin(each)) is not each)
+        self._want_names(scope, *sides)
         return forms.comparison
 
     def _for_call(self, call: ast.Call, scope: Scope) -> Callable[[Any], Any] | None:
         function, plain = call.func, not call.keywords and not any(isinstance(each, ast.Starred) for each in call.args)
         if isinstance(function, ast.Attribute) and call.args:
             method, text, first = function.attr, function.value, call.args[0]
-            derived = _origin(text) is not text
-            if method in SEEKING_METHODS and _is_cuda_literal(first) and (method != "startswith" or derived):
-                self._want_names(scope, text)
-                self.spelled.add(_origin(text))
-                return None
             is_prefix = method == "startswith" and len(call.args) == 1 and _could_be_device(first)
             if plain and is_prefix and self._involved(scope, text, first):
                 self._want_names(scope, text, first)
                 return forms.method_as_helper
             if plain and method == "get" and self._is_lookup(text, first, scope):
                 return forms.method_as_helper
-            if method in _ASSERTIONS and len(call.args) > 1:
-                for one, other in (call.args[:2], call.args[1::-1]):
-                    if self.flow.level(one, scope) >= Level.MAYBE and _spells_cuda(other):
-                        self._want_names(scope, one)
-                        self.spelled.add(one)
         if self._may_reach_user_code(call, scope) and (described := describe(call, self.flow, scope)):
             given = [*call.args, *(each.value for each in call.keywords)]
             self._want_names(scope, *(each for each in given if self._involved(scope, each)))
@@ -158,7 +171,9 @@ def _name_reader(node: ast.AST) -> Callable[[Any], ast.expr] | None:
     match node:
         case ast.Attribute(attr="type", ctx=ast.Load()):
             return lambda new: forms.helper(new, "type_of", new.value)
-        case ast.Call(func=ast.Name(id="str"), args=[value], keywords=[]) if not isinstance(value, ast.Starred):
+        case ast.Call(func=ast.Name(id="str" | "repr"), args=[value], keywords=[]) if not isinstance(
+            value, ast.Starred
+        ):
             return lambda new: forms.helper(new, "text", new.func, *new.args)
         case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(value="type"), *_], keywords=[]):
             return lambda new: forms.helper(new, "attribute", new.func, *new.args)
@@ -167,8 +182,11 @@ def _name_reader(node: ast.AST) -> Callable[[Any], ast.expr] | None:
                 return lambda new: forms.helper(
                     new, "first_part", new.func.value, forms.constant(new, method), *new.args
                 )
-        case ast.JoinedStr(values=[ast.FormattedValue(conversion=-1, format_spec=None)]):
-            return lambda new: forms.helper(new, "formatted", new.values[0].value)
+        case (
+            ast.JoinedStr() | ast.BinOp(op=ast.Add() | ast.Mod()) | ast.Call(func=ast.Attribute(attr="format" | "join"))
+        ):
+            if any(getattr(each, "attr", "") == "type" or is_named_device(each) for each in operands(node)):
+                return lambda new: forms.helper(new, "built", new)
     return None
 
 
@@ -184,21 +202,5 @@ def _could_be_device(node: ast.expr) -> bool:
     return not isinstance(node, ast.Compare | ast.UnaryOp | ast.Lambda)
 
 
-def _is_cuda_literal(node: ast.expr) -> bool:
-    return any(isinstance(each, ast.Constant) and _could_be_device(each) for each in getattr(node, "elts", [node]))
-
-
-def _spells_cuda(node: ast.expr) -> bool:
-    """`"cuda"`, `("cuda", "mps")` or `torch.device("cuda:0")`."""
-    is_device = isinstance(node, ast.Call) and is_device_name(getattr(node.func, "attr", "")) and len(node.args) > 0
-    return _is_cuda_literal(node.args[0] if is_device else node)  # type: ignore[attr-defined]
-
-
-def _origin(node: ast.expr) -> ast.expr:
-    """`name` in `name.lower()[:4]`. Only that is known by identity, so the rest is made from CUDA's spelling."""
-    match node:
-        case ast.Call(func=ast.Attribute(value=text, attr=method)) if method in DERIVING_METHODS:
-            return _origin(text)
-        case ast.Subscript(value=text):
-            return _origin(text)
-    return node
+def _is_pick(step: Callable[[Any], Any]) -> bool:
+    return isinstance(step, functools.partial)

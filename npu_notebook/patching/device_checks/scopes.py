@@ -138,6 +138,8 @@ class Survey:
                 return
             case ast.Call() | ast.Compare() | ast.Subscript() | ast.JoinedStr() | ast.Match() | ast.Assign():
                 self.candidates.append((node, scope))
+            case ast.BinOp(op=ast.Add() | ast.Mod() | ast.BitAnd() | ast.BitXor() | ast.Sub()):
+                self.candidates.append((node, scope))
             case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
                 self.candidates.append((node, scope))
                 names = {alias.asname or alias.name.partition(".")[0]: alias.name for alias in aliases}

@@ -9,7 +9,7 @@ from npu_notebook.catalog.packages import CUDA_ONLY
 OUT_OF_MEMORY = "cuda out of memory"
 """Code that retries with a smaller batch knows the error by these words."""
 
-_CUDA_TEXT = re.compile(rf"cuda\b\S*|nccl|torch\.cuda\b\S*|{OUT_OF_MEMORY}.*", re.IGNORECASE | re.DOTALL)
+_CUDA_TEXT = re.compile(rf"[\^(?:]*cuda\b\S*|nccl|torch\.cuda\b\S*|{OUT_OF_MEMORY}.*", re.IGNORECASE | re.DOTALL)
 _CALLS = ("get_backend", "current_accelerator")
 _DEVICE_NAME = re.compile(rf"(?!n_|num_)(?:\w*_)?(?:devices?(?:_?(?:type|name|str|list)s?)?|{'|'.join(_CALLS)})_*")
 _WORDS = tuple(word.encode() for word in ("device", ".type()", *_CALLS, *ASCEND_WORDS, *CUDA_ONLY))

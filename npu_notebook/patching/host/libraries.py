@@ -26,7 +26,7 @@ _FLAGS = (
 
 def refresh() -> None:
     npu = getattr(torch, "npu", None)
-    present = npu is not None and "torch_npu" in sys.modules and npu.is_available()
+    present = npu is not None and sys.modules.get("torch_npu") is not None and npu.is_available()
     for module in filter(None, map(sys.modules.get, _CACHED_PROBES)):
         for name, value in list(vars(module).items()):
             if _ABOUT_DEVICES.search(name) and hasattr(value, "cache_clear"):

@@ -31,6 +31,7 @@ class Loader:
         self._journal = journal
         self._recorded_classes: set[type] = set()
         journal.set(choice, "tell", functools.partial(_tell, choice.tell))
+        journal.set(choice, "plain_only", state.is_reference)
 
     def spec_for(self, name: str) -> ModuleSpec:
         """Each is a package, so that importing a name that it lacks reaches the import hook, which explains."""

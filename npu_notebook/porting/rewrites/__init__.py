@@ -22,6 +22,7 @@ from npu_notebook.porting.rewrites import (
 
 REWRITES = (
     device_strings.find,
+    device_strings.left_in_checks,
     device_uses.slices,
     device_uses.destinations,
     settings_values.find,
@@ -34,6 +35,7 @@ REWRITES = (
     transfer_only.find,
     transfer_only.integer_averages,
     transfer_only.handles,
+    transfer_only.default_tensor_types,
     transfer_only.vision_under_autocast,
     environment.in_python,
     environment.in_lower_case,

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
+from npu_notebook.catalog.device_checks import is_check, operands
 from npu_notebook.catalog.devices import ASCEND_WORDS
 from npu_notebook.porting.dataflow.candidates import BACKEND, DEVICE, Candidate
 from npu_notebook.porting.dataflow.steps import Keys
@@ -54,6 +55,30 @@ def find(program: Program) -> Iterator[ScanFinding]:
                 yield _rewrite(program, node, candidate, "" if verdict == "certain" else LIKELY)
         elif table and "cpu" in map(string, table.keys) and strings.leaves_as_a_key(Keys(table)):
             yield program.finding(node, "device-key", "approximate", _UNSEEN_KEY)
+
+
+def left_in_checks(program: Program) -> Iterator[ScanFinding]:
+    """A check that reads a device's name and names CUDA, in a form that `find` did not follow."""
+    if not (program.mentions("cuda") and program.mentions("device")):
+        return
+    strings = program.project.strings
+    followed = {each.step for each in strings.candidates[program] if strings.verdict(each) != "no"}
+    for node in program.texts:
+        if "cuda" not in (text := string(node) or "") or " " in text or followed & {node, program.parents[node]}:
+            continue
+        for check in (above for above in program.ancestors(node) if is_check(above)):
+            parts = list(operands(check))
+            reads_a_name = any(
+                re.search(r"device(?:\.type)?$", program.text(each))
+                for each in parts
+                if isinstance(each, ast.Attribute)
+            )
+            knows_the_npu = any("npu" in (string(each) or "") for each in parts) or _already_knows_the_npu(
+                program, node
+            )
+            if node in parts and reads_a_name and not knows_the_npu:
+                yield program.finding(node, "device-string", "approximate", _BY_HAND)
+                break
 
 
 def ascend_spelling(text: str) -> str:

@@ -105,9 +105,7 @@ def _apply(program: Program, use: Use, rule: Rule) -> Iterator[ScanFinding]:
     node, call, porting = use.node, program.call_of(use.node), rule.porting
     if not _is_reported(program, rule, call or node):
         return
-    if porting.refusal:
-        yield program.finding(node, rule.api, "unsupported", porting.refusal)
-    elif porting.checks_for_cuda and (extension := program.guards.extension_behind(node, indirectly=False)):
+    if porting.checks_for_cuda and (extension := program.guards.extension_behind(node, indirectly=False)):
         yield program.guarding(node, rule.api, extension)
     elif edits := _edits(program, use, rule, call):
         yield program.finding(node, rule.api, rule.status, rule.note, edits, needs=_needs(program, use, rule, edits))

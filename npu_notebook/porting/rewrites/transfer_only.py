@@ -1,13 +1,16 @@
 """Calls that name no device, and that still need the transfer in some runs."""
 
 import ast
+import os
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from npu_notebook.catalog.cuda_libraries import TORCHVISION_MODULES
 from npu_notebook.catalog.rules import RULES
 from npu_notebook.catalog.rules.libraries import FLOAT32_UNDER_AUTOCAST
 from npu_notebook.porting.dataflow.tensors import holds_integers
-from npu_notebook.porting.findings import Action, ScanFinding
+from npu_notebook.porting.findings import SUBSTITUTES_FOLDER, Action, ScanFinding
 from npu_notebook.porting.parsing.index import argument, last_name, unpacks
 from npu_notebook.porting.parsing.names import FUNCTIONS
 from npu_notebook.porting.program import Program
@@ -23,6 +26,8 @@ _AUTOCAST = (
     "Under autocast, torchvision runs this in float32 on CUDA, but does not on the NPU. Keep the transfer on, or "
     "run it outside autocast with float32 inputs."
 )
+_DEFAULT_TYPE = "torch.set_default_tensor_type"
+_OWN_DEFAULT_TYPE = f"torch_npu refuses its tensor types here, so `port` writes a function into {SUBSTITUTES_FOLDER}/."
 _OPERATORS = {*FLOAT32_UNDER_AUTOCAST, "batched_nms"}
 
 
@@ -81,3 +86,23 @@ def _may_get_narrow_inputs(program: Program, call: ast.Call) -> bool:
         if isinstance(above, FUNCTIONS):
             return True
     return False
+
+
+def default_tensor_types(program: Program) -> Iterator[ScanFinding]:
+    for call in program.calls.get("set_default_tensor_type", ()):
+        statement = program.parents[call]
+        given = program.text(call).partition("(")[2]
+        is_for_cpu = re.fullmatch(r"""["']?torch\.\w+Tensor["']?\)""", given) and not program.project.names_cuda
+        if program.names.api(call.func) != _DEFAULT_TYPE or is_for_cpu or not isinstance(statement, ast.Expr):
+            continue
+        prefix, folders = program.project.imports.place_for(program, SUBSTITUTES_FOLDER)
+        code = program.code(call)
+        indent = code.text[code.line_starts[call.lineno - 1] : program.span(call)[0]]
+        between = "; " if indent.strip() else code.line_end + indent
+        edit = program.replace(
+            call.func, f"from {prefix}.legacy import set_default_tensor_type{between}set_default_tensor_type"
+        )
+        finding = program.finding(call.func, _DEFAULT_TYPE, "exact", _OWN_DEFAULT_TYPE, [edit])
+        yield replace(
+            finding, substitutes=tuple((os.path.join(each, SUBSTITUTES_FOLDER), "legacy") for each in folders)
+        )

@@ -9,6 +9,8 @@ from torch import Tensor
 
 _DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _CHIPS_WITH_FUSED_OPERATORS = re.compile(r"910B\d|910_9|Ascend95")
+plain_only = False
+"""Set where the fused operators are to be held against plain torch."""
 
 
 class Unsupported(NotImplementedError):
@@ -26,6 +28,8 @@ def obstacle(tensor: Tensor) -> str:
     """Why no fused operator takes this tensor, or an empty text."""
     if tensor.device.type != "npu":
         return f"a tensor on the {tensor.device.type}"
+    if plain_only:
+        return "the reference run"
     if tensor.dtype not in _DTYPES:
         return str(tensor.dtype)
     if not tensor.numel():

@@ -31,6 +31,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--nproc": {"type": int, "metavar": "N", "help": "start N ranks on this machine, with torchrun"},
     "--no-port": {"action": "store_true", "help": "run only the original program, and not its ported copy"},
+    "--against": {"metavar": "REPORT", "help": "compare the results with those in an earlier .json report"},
     "--project": {
         "metavar": "DIR",
         "help": "the folder to scan and port (default: the git repository, or the working folder)",
@@ -75,6 +76,7 @@ def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
         timeout=args.timeout,
         nproc=args.nproc,
         port=not args.no_port,
+        against=args.against,
         project=args.project,
         writable=args.writable or (),
         in_place=args.in_place,

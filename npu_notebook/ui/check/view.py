@@ -35,6 +35,11 @@ _VERDICTS = {
     "incomplete": "There is not enough evidence for a verdict.",
     "blocked": "It needs changes before it can run on Ascend.",
 }
+_RESULTS = {
+    "same": "Its results are the same as the reference's.",
+    "differ": "Its results differ from the reference's.",
+    "not compared": "Its results were not compared.",
+}
 _PORTS = {
     "same": "A ported copy ran the same operators on the NPU, with no transfer.",
     "differs": "The transfer must stay on: a ported copy behaved differently.",
@@ -68,7 +73,7 @@ class CheckView(View):
 
     @property
     def conclusion(self) -> str:
-        return f"{_VERDICTS[self.verdict]} {_PORTS[self.result.port]}"
+        return f"{_VERDICTS[self.verdict]} {_RESULTS[self.result.results]} {_PORTS[self.result.port]}"
 
     @property
     def figures(self) -> str:

@@ -40,6 +40,8 @@ inline std::string spelled(int64_t bytes) {
   return text;
 }
 
+enum Heard { kEveryBlock, kThoseThatMatter, kNoBlock };  // by a recording
+
 struct Accounts {
   struct Taken {
     int64_t address, size, requested, data;
@@ -51,7 +53,7 @@ struct Accounts {
   Stat stats[kMaxDevices][kMeasures][3];  // of all blocks, the large ones and the small ones
   std::vector<Event> events;
   int64_t highest[kMaxDevices]{};  // unlike the peak, no program can reset it
-  std::atomic<bool> sparing{false};    // a recording then hears nothing of blocks that cannot matter
+  std::atomic<Heard> heard{kEveryBlock};
   std::atomic<bool> recording{false};  // a recording goes on counting where the chip would be full
 
   Taken take(const void* data, int64_t bytes, c10::DeviceIndex device, int64_t stream, int64_t site) {

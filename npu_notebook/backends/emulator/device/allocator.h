@@ -44,7 +44,8 @@ inline void check_room(size_t bytes, c10::DeviceIndex device) {
 // Where in the program a block is asked for, as a number that the recording, which is in Python, chooses.
 // It is negative for a block that is left out: a tiny one, on a device that is nearly empty.
 inline int64_t recorded_site(int64_t bytes, const Pool& pool) {
-  if (accounts.sparing && bytes < pool.capacity >> 12 && pool.used < pool.capacity >> 6) return -1;
+  bool matters = bytes >= pool.capacity >> 12 || pool.used >= pool.capacity >> 6;
+  if (accounts.heard == kNoBlock || (accounts.heard == kThoseThatMatter && !matters)) return -1;
   static auto site = c10::Dispatcher::singleton().findSchemaOrThrow("npu_memory::site", "");
   if (!site.hasKernelForDispatchKey(c10::DispatchKey::CPU)) return 0;  // Python is shutting down
   c10::Stack stack;

@@ -120,6 +120,7 @@ TORCH_LIBRARY(npu_tally, library) {
   library.def("seen(str operator, bool locates) -> int");
   library.def("on_host(str operator, int work) -> ()");
   library.def("made_nodes() -> ()");
+  library.def("read(Tensor tensor) -> ()");
 }
 
 #pragma GCC visibility push(default)
@@ -167,6 +168,9 @@ bool npu_initialised() noexcept { return machine.initialised; }
 bool npu_forked() noexcept { return machine.forked; }
 int npu_current_device() noexcept { return current_device; }
 void npu_set_current_device(int device) noexcept { current_device = std::clamp(device, 0, kMaxDevices - 1); }
+void npu_act_as_cuda() noexcept { machine.as_cuda = true; }
+int64_t npu_draws() noexcept { return machine.draws; }
+int64_t npu_next_seed(int device) noexcept { return default_generator(device).get<Generator>()->next_stream().current_seed(); }
 tally::Figures* npu_tally() noexcept { return &tally::figures; }
 void npu_watch_all_operators() noexcept {
   tally::watch_all_operators([] { return Inside::now; });

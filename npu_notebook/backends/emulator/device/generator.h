@@ -18,6 +18,7 @@ class Generator final : public c10::GeneratorImpl {
   // What one operator draws from.
   at::Generator next_stream() {
     std::lock_guard lock(mutex_);
+    machine.draws++;
     uint64_t mixed = std::exchange(state_.offset, state_.offset + 4) * 0x9E3779B97F4A7C15ULL;
     mixed = (mixed ^ (mixed >> 29)) * 0xBF58476D1CE4E5B9ULL;
     return at::detail::createCPUGenerator(state_.seed ^ mixed ^ (mixed >> 32));

@@ -64,6 +64,7 @@ inline Tensor& copy_(Tensor& to, const Tensor& from, bool non_blocking) {
   for (const auto& tensor : {to, from})
     if (tensor.is_privateuseone()) check_allocated(tensor);
   shapes::copy(to, from, [&] { views.down(to, false).copy_(views.down(from, false)); });
+  if (to.is_cpu()) tally::note_read(from);
   return to;
 }
 
@@ -71,7 +72,7 @@ inline Tensor to_copy(const Tensor& self, Dtype dtype, Layout layout, Device dev
                       Format format) {
   TORCH_CHECK(!is_channels_last(format), "Only contiguous_format or preserve_format is supported.", kNotSupported);
   // Naming the device, as in `.to("npu", torch.float64)`, keeps float64.
-  if (!device && dtype == c10::kDouble && self.scalar_type() != c10::kDouble) {
+  if (!machine.as_cuda && !device && dtype == c10::kDouble && self.scalar_type() != c10::kDouble) {
     TORCH_WARN_ONCE("Device do not support double dtype now, dtype cast replace with float. (emulated)");
     dtype = c10::kFloat;
   }
@@ -92,6 +93,7 @@ inline Tensor contiguous(const Tensor& self, c10::MemoryFormat format) {
 
 inline c10::Scalar item(const Tensor& tensor) {
   use_device();
+  tally::note_read(tensor);
   return host(tensor).item();
 }
 

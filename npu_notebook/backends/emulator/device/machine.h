@@ -14,6 +14,8 @@ constexpr int kMaxDevices = 16;
 struct Machine {
   std::atomic<int> devices{0};
   std::atomic<bool> shown{false}, initialised{false}, forked{false};
+  std::atomic<bool> as_cuda{false};  // for the reference run
+  std::atomic<int64_t> draws{0};     // of random numbers, by operators
 };
 inline Machine machine;
 inline thread_local c10::DeviceIndex current_device = 0;

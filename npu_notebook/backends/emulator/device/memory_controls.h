@@ -61,7 +61,8 @@ const int64_t* npu_memory_events(int64_t* count) noexcept {
 }
 
 void npu_record_memory(bool recording) noexcept { accounts.recording = recording; }
-void npu_spare_the_recording() noexcept { accounts.sparing = true; }
+void npu_spare_the_recording() noexcept { accounts.heard = kThoseThatMatter; }
+void npu_never_be_full() noexcept { accounts.heard = kNoBlock, accounts.recording = true; }
 int64_t npu_highest_memory(int device) noexcept { return accounts.highest[device]; }
 void npu_empty_cache() noexcept { accounts.empty_cache(); }
 void npu_reset_memory_stats(int device, bool peaks) noexcept { accounts.reset(device, peaks); }

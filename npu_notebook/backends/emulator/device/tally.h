@@ -41,6 +41,11 @@ inline c10::OperatorHandle listener(const char* name) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
 }
 
+inline void note_read(const at::Tensor& tensor) {
+  static auto read = listener("npu_tally::read");
+  if (figures.on) tell(read, {tensor});
+}
+
 // The work of this thread's latest operator, with its parts, can be charged to a finding about it.
 inline thread_local int64_t latest_work = 0;
 inline thread_local int64_t* charged = nullptr;
