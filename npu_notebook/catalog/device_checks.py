@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 DERIVING_METHODS = frozenset(
     "casefold format lower lstrip partition replace rpartition rsplit rstrip split strip upper".split()
@@ -33,8 +34,14 @@ def is_check(node: ast.AST) -> bool:
 def operands(node: ast.AST) -> Iterator[ast.expr]:
     """The variables, constants and other calls from which the expression builds its texts and containers."""
     match node:
+        case ast.Call(func=ast.Attribute(value=owner, attr="get")):
+            parts: Iterable[Any] = [owner, *node.args[:1]]
+        case ast.Dict(keys=keys):
+            parts = filter(None, keys)
+        case ast.Call(func=ast.Attribute(attr="device"), args=[ast.Constant() as name, *_]):
+            parts = [name]
         case ast.Call(func=ast.Attribute(value=owner, attr=method)) if method in SEARCHES | DERIVING_METHODS | {"join"}:
-            parts: Iterable[ast.AST] = [owner, *node.args, *(each.value for each in node.keywords)]
+            parts = [owner, *node.args, *(each.value for each in node.keywords)]
         case ast.Call(func=ast.Name(id=name)) if name in _BUILDERS:
             parts = node.args
         case ast.FormattedValue(value=value):

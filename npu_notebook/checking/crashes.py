@@ -27,9 +27,9 @@ _CELL = re.compile(r"<ipython-input-([0-9]+)-")
 _WORKER_DIED = re.compile(r"^(?:Exception in thread .*|Process \S+):\nTraceback", re.MULTILINE)
 _CLOSING_LINE = re.compile(r"^.*ERR99999 UNKNOWN.*\n?", re.MULTILINE)  # torch_npu prints it after any exception
 _NOT_EMULATED = re.compile(r"the emulator does not have it|may exist in the real one|The real operator supports that")
-_LINES_OF_AN_ERROR = 30
+_LINES_OF_AN_ERROR, _OUTPUT_LINES, _LINES_AFTER = 30, 40, 8
 _MISSING = ("ModuleNotFoundError", "ImportError", "importlib.metadata.PackageNotFoundError")
-_UNKNOWN = "This is not a known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
+UNKNOWN = "This is not a known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
 _KILLED = "This machine may have run out of memory. Try `--shapes-only`, which gives large tensors no values."
 _GAVE_UP = "Find out why this line ran, and make the program check the exit status of its children."
 _SWALLOWED = "See whether this happens on CUDA too. If it does not, the program skips some of its work on Ascend."
@@ -61,9 +61,9 @@ class _Printed(NamedTuple):
 
 def of_ending(run: Run, translating: bool = True) -> list[Finding]:
     """What did not happen, such as training, is a finding only where no failure explains it."""
-    findings = list(_failures(run, translating))
+    findings = list(failures(run, translating))
     if run.outcome.refused:  # which may have caused any failure that nothing else explains
-        return [finding for finding in findings if finding.fix not in (_UNKNOWN, _GAVE_UP) and _OWN not in finding.what]
+        return [finding for finding in findings if finding.fix not in (UNKNOWN, _GAVE_UP) and _OWN not in finding.what]
     if our_doing(run):
         return []
     if run.unreached or any(finding.severity == "blocker" for finding in findings):
@@ -96,7 +96,7 @@ def our_doing(run: Run) -> Unchecked | None:
     return None
 
 
-def _failures(run: Run, translating: bool) -> Iterator[Finding]:
+def failures(run: Run, translating: bool) -> Iterator[Finding]:
     for failure in run.failed_cells:
         finding = _explained(
             run, run.place_of(failure.site), f"The cell failed: {failure.error}", failure.traceback, translating
@@ -108,7 +108,14 @@ def _failures(run: Run, translating: bool) -> Iterator[Finding]:
         fix = "If it only needs longer, stop it early with `--steps N`, or raise `--timeout`. Otherwise it hangs here."
         yield Finding("blocker", "run", printed.place, source_at(run, printed.place), what, fix)
     elif run.status or (_a_process_raised(run) and not run.failed_cells and not run.incidents_of("crashed")):
-        finding = _explained(run, printed.place, _how_it_ended(run, printed), printed.text or run.output, translating)
+        if not printed.error and (crashed := run.incidents_of("crashed")):  # its output went to a file
+            printed = _Printed(run.place_of(crashed[-1].site), crashed[-1].text.partition("\n")[0], crashed[-1].text)
+        place = (
+            printed.place
+            if printed.place.line or not run.failed_commands
+            else run.program.place(run.failed_commands[-1].place)
+        )
+        finding = _explained(run, place, _how_it_ended(run, printed), printed.text or run.output, translating)
         yield replace(finding, topic="memory" if finding.fix == _KILLED else _topic(printed.error))
     elif _WORKER_DIED.search(run.output):
         yield _explained(
@@ -132,6 +139,9 @@ def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
 
     crashed = run.incidents_of("crashed")
     yield from (finding(incident, "A child process crashed") for incident in crashed)
+    for status, place, _ in () if crashed else run.failed_commands:
+        what = f"This command failed with status {status}, and the launcher went on."
+        yield _explained(run, run.program.place(place), what, run.output, translating)
     if run.killed:
         what = "A child process that used the NPU was killed, so its work is missing."
         yield Finding("blocker", "run", Place(), "", what, f"Check the child's exit code. {_KILLED}", run.killed)
@@ -142,7 +152,7 @@ def _hidden_failures(run: Run, translating: bool) -> Iterator[Finding]:
         if (place := run.place_of(incident.site)) not in reported:
             reported.add(place)
             caught = finding(incident, "The program caught this error and continued")
-            is_known = caught.fix != _UNKNOWN and _OWN not in caught.what
+            is_known = caught.fix != UNKNOWN and _OWN not in caught.what
             yield caught if is_known else replace(caught, severity="note", fix=_SWALLOWED)
     on_the_npu = {record.pid for record in run.processes}
     for incident in run.incidents_of("gave up"):
@@ -186,12 +196,20 @@ def _explained(run: Run, place: Place, what: str, text: str, translating: bool) 
     elif run.status == -signal.SIGKILL:
         fix = _KILLED
     else:
-        fix = _UNKNOWN
+        fix = UNKNOWN
     return Finding("blocker", "run", place, source_at(run, place), what, fix)
 
 
 def _rank_of(rule: str) -> Rank:
     return BY_NAME[rule].rank if rule in BY_NAME else Rank.CAUSE
+
+
+def end_of_output(run: Run) -> str:
+    """Up to the error that counts. A launcher's own report may be long, and follows it."""
+    error = _last_traceback(run).error
+    before, found, after = run.output.rpartition(error) if error else ("", "", run.output)
+    lines = (before + found).splitlines() + after.splitlines()[bool(found) : _LINES_AFTER if found else None]
+    return "\n".join(lines[-_OUTPUT_LINES:])
 
 
 def source_at(run: Run, place: Place) -> str:

@@ -4,7 +4,8 @@ import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from npu_notebook.checking.crashes import of_ending, source_at
+from npu_notebook.checking import crashes
+from npu_notebook.checking.crashes import source_at
 from npu_notebook.checking.result import Finding
 from npu_notebook.checking.run import Run
 from npu_notebook.places import Place
@@ -43,8 +44,8 @@ class Lines:
 
 
 def differences(first: Run, second: Run, paired: Lines) -> Iterator[Finding]:
-    failures = [each for each in of_ending(second, translating=False) if each.severity == "blocker"]
-    if failures and (second.used_npu or second.status != 0 or second.failed_cells):
+    failures = [each for each in crashes.failures(second, translating=False) if each.severity == "blocker"]
+    if failures:
         what = f"The port does not run without the transfer. {failures[0].what}"
         fix = f"Make the manual changes that `npu-notebook port` lists. {KEEP_ON}"
         place = paired.of_port(failures[0].place)

@@ -9,6 +9,7 @@ from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.profile.result import Row, Tally
 from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.launch.protection.plan import Outcome
+from npu_notebook.launch.shell_watch import FailedCommand
 from npu_notebook.places import Place, Placed, Site
 from npu_notebook.records.kinds import FailedCell, Incident, NotUploaded, ProcessState, Started
 
@@ -18,6 +19,7 @@ class Bounds:
     steps: int | None = None
     timeout: float | None = None
     nproc: int | None = None
+    cuts_evaluations: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Run:
     memory: MemoryResult = field(default_factory=MemoryResult)
     processes: Sequence[ProcessState] = ()
     failed_cells: Sequence[FailedCell] = ()
+    failed_commands: Sequence[FailedCommand] = ()
     incidents: Sequence[Incident] = ()
     uploads: Sequence[NotUploaded] = ()
     numbers: Sequence[Numbers] = ()

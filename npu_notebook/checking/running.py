@@ -19,6 +19,7 @@ from npu_notebook.diagnostics.profile.result import Tally
 from npu_notebook.diagnostics.results.numbers import ProcessNumbers
 from npu_notebook.errors import BackendError
 from npu_notebook.handover import Handover, clean_environment
+from npu_notebook.launch import shell_watch
 from npu_notebook.launch.protection.plan import END
 from npu_notebook.launch.protection.trial import Protection, Trial, disk_is_full, needing_space
 from npu_notebook.launch.reach import Lookout
@@ -34,7 +35,9 @@ _RECORDS = (Started, Call, Tally, ProcessState, FailedCell, Incident, NotUploade
 _OF_THE_ORIGINAL = (MemoryResult, Loaded, Ran)
 _POLL_SECONDS, _SECONDS_TO_STOP = 0.05, 10
 _NO_SPACE = re.compile(r"(?m)^(?!.*(?:</torch_|shm)).*No space left on device")  # shared memory is another disk
-_CROWDED = re.compile(r"(?i)address already in use|EADDRINUSE|host has only|cannot allocate memory|SIGKILL|Killed")
+_CROWDED = re.compile(
+    r"(?im)address already in use|EADDRINUSE|host has only|cannot allocate memory|SIGKILL|Killed|File exists: ./\w+.$"
+)
 _NO_BACKEND = "npu_notebook could not start in this process: "
 _VARIABLES = {"PYTHONUNBUFFERED": "1", "PYTHONFAULTHANDLER": "1", "MPLBACKEND": "agg"}
 
@@ -102,8 +105,15 @@ class _Running(contextlib.ExitStack):
             )
             environment = defaults | clean_environment() | _VARIABLES | {**job.variables, "PWD": str(program.folder)}
             handover = Handover(job.settings, program.replaced is None, sys.prefix, required=True)
-            orders = Orders(inbox.path, job.name, job.bounds.steps or 0, program.lines_by_source(job.lines))
+            orders = Orders(
+                inbox.path,
+                job.name,
+                job.bounds.steps or 0,
+                job.bounds.cuts_evaluations,
+                program.lines_by_source(job.lines),
+            )
             environment |= handover.variables(environment) | inbox.variables({}) | orders.variables()
+            environment |= shell_watch.variables(inbox.path, environment) if program.is_launcher else {}
             pipe, output = os.pipe()
             made.callback(os.close, pipe)
             made.callback(os.close, output)
@@ -161,6 +171,7 @@ class _Running(contextlib.ExitStack):
             incidents=inbox.read(Incident),
             uploads=inbox.read(NotUploaded),
             numbers=[thread for process in inbox.read(ProcessNumbers) for thread in process.threads],
+            failed_commands=shell_watch.failed_commands(inbox.path) if job.program.is_launcher else (),
             coverage=_coverage(job.program, inbox.read(Loaded), inbox.read(Ran)),
             unreached=list(self._lookout.unreached),
             outcome=outcome,

@@ -26,7 +26,7 @@ from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.errors import InputError
 from npu_notebook.files import read_report
 from npu_notebook.handover import ANY_DEVICES_VARIABLE, REFERENCE_VARIABLE
-from npu_notebook.launch.protection.trial import protect
+from npu_notebook.launch.protection.trial import Protection, protect
 from npu_notebook.places import Place
 from npu_notebook.platforms import require_linux
 from npu_notebook.porting import Port, port
@@ -38,7 +38,6 @@ from npu_notebook.settings import check_devices
 from npu_notebook.switch import settings_with
 
 ShowProgress = Callable[[str], AbstractContextManager[Progress | None]]
-_OUTPUT_LINES = 40
 
 
 def check(
@@ -57,7 +56,7 @@ def check(
     progress: ShowProgress = lambda stage: nullcontext(),
     **options: Any,
 ) -> CheckResult:
-    """Say whether a program is ready, slow or blocked on Ascend. It runs unchanged and ported, and changes no file.
+    """Say whether a program is ready, slow or blocked on Ascend. It compares the results, and changes no file.
 
     Args:
         path: A script, a shell launcher or a notebook. With no path and no module, the cells so far are checked.
@@ -124,6 +123,9 @@ class _Check:
         plans = self._plans()
         scan = [finding for plan in plans for finding in plan.findings]
         runs = self._runs(scan, plans if with_port else None)
+        if _may_need_all_batches(runs["original"]):
+            self.original = replace(self.original, bounds=replace(self.original.bounds, cuts_evaluations=False))
+            runs = self._runs(scan, plans if with_port else None)
         first, second = runs["original"], runs.get("port")
         failed = None if _ran_to_its_end(first) else first
         refused, not_run = first.outcome.refused, "It was skipped, because of `--no-port`."
@@ -143,7 +145,8 @@ class _Check:
                 refused, not_run = [*refused, *second.outcome.refused], "One of its writes was refused."
                 outcome, of_port = "not run", []
             if outcome == "differs":
-                of_port = [*self._left_by_the_port(first), *of_port, *cuda_code.left_for_review(first, scan)]
+                causes = [*self._left_by_the_port(first), *cuda_code.left_for_review(first, scan)]
+                of_port = [*of_port, *causes] if failed else [*causes, *of_port]
         emulated = first.started[0].emulated if first.started else self.settings.backend != "ascend"
         usage = first.memory.fullest
         unchecked = list(not_checked(first, scan, emulated, self.settings.shapes_only))
@@ -162,7 +165,7 @@ class _Check:
             operators=sum(row.count for row in first.rows if row.placement not in ("sync", "transfer")),
             peak=first.memory.peak,
             capacity=usage.capacity if usage else 0,
-            output="\n".join(failed.output.splitlines()[-_OUTPUT_LINES:]) if failed else "",
+            output=crashes.end_of_output(failed) if failed else "",
             changed=tuple(_from(self.program.folder, path) for path in first.outcome.changed),
             uploads=tuple(dict.fromkeys(each.repository for each in first.uploads)),
             results=compared.results,
@@ -193,8 +196,12 @@ class _Check:
         return self._run([original, *others], choose(self.settings).emulated, _ran_to_its_end)  # a chip is not shared
 
     @functools.cached_property
+    def _view(self) -> Protection:
+        return self.protection.with_a_view()
+
+    @property
     def _apart(self) -> Job:
-        return replace(self.original, protection=self.protection.with_a_view())
+        return replace(self.original, protection=self._view)
 
     @property
     def _reference(self) -> Job:
@@ -261,6 +268,13 @@ def _from(folder: Path, path: str) -> str:
 
 def _ran_to_its_end(run: Run) -> bool:
     return not run.failed and run.used_npu and all(each.severity != "blocker" for each in crashes.of_ending(run))
+
+
+def _may_need_all_batches(run: Run) -> bool:
+    """Whether it failed after an evaluation was cut short, and not in a way that is known of Ascend."""
+    if run.status is None or not any(each.cut for each in run.processes):
+        return False
+    return bool(crashes.our_doing(run)) or any(each.fix == crashes.UNKNOWN for each in crashes.of_ending(run))
 
 
 def _findings(run: Run, scan: list[ScanFinding]) -> list[Finding]:

@@ -37,8 +37,13 @@ def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_on
     elif run.forced:
         what = f"The training loop could not be ended, so the program was stopped after step {run.steps:,}."
         yield Unchecked("the rest", f"{what} The code after that did not run.")
+    elif run.bounds.steps and not (run.steps or run.failed):
+        yield Unchecked("steps", "`--steps` was given, and the program took no step.")
     elif run.bounds.steps and 0 < run.steps < run.bounds.steps:
         yield Unchecked("steps", f"The program ended after step {run.steps:,} of the {run.bounds.steps:,} asked for.")
+    if unused := [run.place_of(site) for each in run.processes if each.stopped for site in each.unused_optimizers]:
+        what = "These optimizers took no step. If they train later, raise `--steps`."
+        yield Unchecked("optimizers", what, tuple(dict.fromkeys(unused)))
     for incident in run.incidents_of("exited"):
         if later := tuple(
             Place(number, str(run.program.path or ""))

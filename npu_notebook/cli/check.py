@@ -1,6 +1,6 @@
 """Say whether a program is ready, slow or blocked on Ascend.
 
-The program runs twice: unchanged under the transfer, and as a ported copy. Neither run changes your files.
+The program runs three times: as CUDA would compute it, under the transfer, and ported. No run changes your files.
 Put the options before the program. The exit status is 1 if the verdict is blocked or incomplete.
 
 npu-notebook check --steps 3 train.py --batch-size 8

@@ -14,6 +14,7 @@ from npu_notebook.import_hooks import when_imported
 from npu_notebook.journal import Journal
 from npu_notebook.records.orders import Orders
 
+_WORKER = "NPU_NOTEBOOK_WORKER"
 _for_good = Journal()
 _source = random.Random()
 """In place of the system's randomness, where a library seeds itself."""
@@ -23,7 +24,22 @@ class _Lineage:
     """Tells this process from the others of its run, in the same way in every run."""
 
     def __init__(self) -> None:
-        self.name, self._forks = os.environ.get("RANK", ""), 0
+        self.name, self._forks, self._workers = os.environ.get(_WORKER, "") + os.environ.get("RANK", ""), 0, 0
+
+    def number_workers(self, module: ModuleType) -> None:
+        """A worker that is spawned is no fork."""
+        start = module.BaseProcess.start
+
+        @functools.wraps(start)
+        def start_numbered(process: Any) -> None:
+            self._workers += 1
+            os.environ[_WORKER] = f"{self.name}:{self._workers}:"
+            try:
+                start(process)
+            finally:
+                os.environ.pop(_WORKER, None)
+
+        module.BaseProcess.start = start_numbered
 
     def count_a_fork(self) -> None:
         self._forks += 1
@@ -41,6 +57,7 @@ def install() -> None:
     """A program's own seeds come later, and win."""
     (lineage := _Lineage()).seed()
     os.register_at_fork(before=lineage.count_a_fork, after_in_child=lineage.become_the_child)
+    when_imported(_for_good, "multiprocessing.process", lineage.number_workers)
     when_imported(_for_good, "numpy.random.bit_generator", _seed_numpy)
 
 

@@ -30,6 +30,9 @@ class ProcessState:
     """Whether `--steps` ended its training."""
     forced: bool = False
     """Whether that took an exit, so that the rest of the program did not run."""
+    cut: bool = False
+    """Whether an evaluation was cut short."""
+    unused_optimizers: tuple[Site, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class Orders:
     """Which of the runs it is."""
     steps: int = 0
     """After this many steps, training ends. 0 is no limit."""
+    cuts_evaluations: bool = True
+    """Whether those that follow the training get only a few batches."""
     lines: Mapping[str | int, frozenset[int]] = field(default_factory=dict)
     """By file, or by a cell's execution count: the lines that must say when they run."""
 

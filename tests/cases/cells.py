@@ -7,6 +7,7 @@ two devices, an empty folder, and the names that `under_the_transfer` gives it.
 import contextlib
 import functools
 import re
+import sys
 import traceback
 import zipfile
 from pathlib import Path
@@ -65,6 +66,7 @@ def _ported(case, backend, style):
     body = re.sub(r"(?m)^assert rows\(.*\n| and rows\(.*$|^%npu_transfer off\n(?s:.*)", "", case.body)
     write_notebook(path := Path("case.ipynb"), _IMPORTS, *re.split("# on\n|# next\n", body))
     if not (npu_notebook.port(path, write=True, style=style).frame["action"] == "review").any():
+        sys.path.insert(0, "")  # as in a kernel, for the substitutes
         npu_notebook.emulate(devices=2)
         notebook = Notebook()
         notebook.namespace.update(where=where, raises=raises, cuda_checkpoint=cuda_checkpoint)

@@ -5,6 +5,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -76,6 +77,18 @@ class Trial:
         on_npu = lines and all("npu" in line and not re.search("cpu|cuda", line) for line in lines)
         return "" if done.returncode == 0 and on_npu else done.stdout or "no output"
 
+    def compared(self, program):
+        """`same`, or what `check` says in its place."""
+        shutil.copytree(program.parent, self.folder / "project", ignore=lambda _, names: set(names) - {program.name})
+        options = ["--backend", "emulator", "--devices", "2", "--no-port", "--report", "check.json"]
+        self.run(
+            self.python, "-m", "npu_notebook", "check", *options, "--project", "project", f"project/{program.name}"
+        )
+        report = json.loads((self.folder / "check.json").read_text())
+        reasons = [each["what"] for each in report["unchecked"] if each["name"] == "results"]
+        reasons += [each["what"] for each in report["findings"] if each["severity"] == "blocker"]
+        return "same" if report["results"] == "same" else f"{report['results']}: {' '.join(reasons)[:400]}"
+
     def result(self):
         """What was seen, and the output of the run if that is not what the table expects."""
         program, report = HERE / "programs" / self.stack.program, self.folder / "calls.csv"
@@ -93,6 +106,7 @@ class Trial:
                 if row["status"] == "unsupported" or row["after"] == "host"
             }
         )
+        result["results"] = self.compared(program)
         if self.stack.is_repository:
             return {**result, "works": "transfer"}, ""
         self.run(self.python, "-m", "npu_notebook", "port", program, "--out", "ported")

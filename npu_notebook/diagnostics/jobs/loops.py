@@ -3,13 +3,16 @@
 import builtins
 import dis
 import functools
+import inspect
 import sys
+import threading
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
 from npu_notebook.calllog.sites import user_frame
 from npu_notebook.catalog.trainers import ENDINGS
+from npu_notebook.records.orders import orders
 
 FLAG = "__npu_leaving__"
 """In `builtins`. Until it is set, a loop calls no probe."""
@@ -24,11 +27,17 @@ class Loop(NamedTuple):
     """As a loop over epochs does. Another, such as one over "train" and "validate", has more to show."""
 
 
-class _Models:
-    calls = 0
-    last = 0
+class _Models(threading.local):
+    calls = last = 0
 
 
+class Progress:
+    is_training = True
+    """False from the end of a training until the next backward pass. Only then is an evaluation cut short."""
+    has_cut = False
+
+
+_models = _Models()
 known: dict[str, set[Loop]] = {}
 _leaving: set[tuple[int, int]] = set()
 """Each is a frame's id, and a loop's first line."""
@@ -38,8 +47,9 @@ _rounds: dict[tuple[int, int], tuple[int, int, int]] = {}
 
 def end_training(every_loop: bool) -> None:
     """From a step. Each loop finishes its round, as if it had no more items."""
-    _shorten_evaluations()
+    _watch_evaluations()
     _rounds.clear()
+    Progress.is_training = False
     is_innermost = True
     for frame in _stack(sys._getframe(1)):
         around = [loop for loop in known.get(frame.f_code.co_filename, ()) if _is_in(frame, loop)]
@@ -71,33 +81,42 @@ def leaves(line: int) -> bool:
     if key in _leaving:
         _leaving.remove(key)
         return True
-    count, model, calls = _rounds.get(key) or _rounds.setdefault(key, (0, 0, _Models.calls))
-    if calls == _Models.calls:
+    count, model, calls = _rounds.get(key) or _rounds.setdefault(key, (0, 0, _models.calls))
+    if calls == _models.calls:
         return False
-    _rounds[key] = count + 1 if model == _Models.last else 1, _Models.last, _Models.calls
+    _rounds[key] = count + 1 if model == _models.last else 1, _models.last, _models.calls
+    if _rounds[key][0] != ROUNDS or frame.f_code.co_flags & inspect.CO_GENERATOR:
+        return False
     module = sys.modules["torch"].nn.Module
-    return _rounds[key][0] == ROUNDS and not any(isinstance(_owner(each), module) for each in _stack(frame))
+    return not any(isinstance(_owner(each), module) for each in _stack(frame)) and _cuts()
+
+
+def _cuts() -> bool:
+    cuts = not Progress.is_training and (given := orders()) is not None and given.cuts_evaluations
+    Progress.has_cut |= cuts
+    return cuts
 
 
 @functools.cache
-def _shorten_evaluations() -> None:
+def _watch_evaluations() -> None:
     import torch
 
+    from npu_notebook.diagnostics.jobs.training import around_modules
+
     def note_a_call(module: Any, inputs: Any) -> None:
-        if not torch.compiler.is_compiling():
-            _Models.calls, _Models.last = _Models.calls + 1, id(module)
+        _models.calls, _models.last = _models.calls + 1, id(module)
 
     batches = torch.utils.data.dataloader._BaseDataLoaderIter
     usual = batches.__next__
 
     def __next__(self: Any) -> Any:
         __tracebackhide__ = True
-        if self._num_yielded >= BATCHES and _expects_an_end(sys._getframe(1)):
+        if self._num_yielded >= BATCHES and _expects_an_end(sys._getframe(1)) and _cuts():
             raise StopIteration
         return usual(self)
 
     batches.__next__ = __next__  # type: ignore[method-assign]
-    torch.nn.modules.module.register_module_forward_pre_hook(note_a_call)
+    around_modules(note_a_call)
     setattr(builtins, FLAG, True)
 
 

@@ -24,7 +24,7 @@ from npu_notebook.records.kinds import Loaded, Ran
 from npu_notebook.records.orders import Orders
 
 _PROBES, _FLAG = "__npu_probes__", "__npu_probing__"
-_DEVICE_WORD = re.compile(r"device|cuda", re.IGNORECASE)
+_DEVICE_WORD = re.compile(r"device|cuda|^to$", re.IGNORECASE)
 _ROUNDS = re.compile(r"epoch|\bt?range\(|\bcount\(", re.IGNORECASE)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
@@ -105,7 +105,7 @@ class _Pass:
             self.functions.append(node.lineno)
             blocks["body"] = _first(_probe(node.body[0], "called", self._filename, node.lineno), blocks["body"], True)
         for handler in blocks.get("handlers", ()):
-            if not isinstance(handler.body[-1], ast.Raise):
+            if not isinstance(handler.body[-1], ast.Raise) or _has(handler.body, ast.Break | ast.Continue | ast.Return):
                 handler.body.insert(0, _probe(handler, "caught", _names_a_device(node.body)))
         return changed(node, **blocks) if blocks else node
 

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NoReturn, Protocol
 
 from npu_notebook.calllog.log import call_log
@@ -64,7 +65,7 @@ class Reporter:
         training.after_step(self._after_step)
         if outbox().wants(ProcessState):
             training.after_backward(self._after_backward)
-            training.on_new_optimizer(lambda: setattr(self._steps, "has_optimizer", True))
+            training.on_new_optimizer(lambda optimizer: self._steps.note_optimizer(optimizer))
         atexit.register(self._at_exit)
         os.register_at_fork(after_in_child=self._after_fork)
         # A child of multiprocessing leaves this way, and runs no atexit functions.
@@ -108,6 +109,7 @@ class Reporter:
         self._took_a_step(self._steps.of_optimizer(optimizer))
 
     def _after_backward(self, losses: Any) -> None:
+        loops.Progress.is_training = True
         self._took_a_step(self._steps.of_backward())
 
     def _took_a_step(self, past_the_limit: int | None) -> None:
@@ -115,13 +117,13 @@ class Reporter:
             return
         if self._forced:  # the program caught the SystemExit
             self._finish_and_exit(0)
-        Clock.steps = self._steps.on_npu
+        is_first, Clock.steps = Clock.steps < min(self._steps.on_npu, 1), self._steps.on_npu
         if past_the_limit is not None:
             is_new = not loops.is_leaving()
             loops.end_training(every_loop=is_new and (past_the_limit > 0 or self._stops >= _TRAININGS))
             self._stops += is_new
             self._forced = past_the_limit >= _SPARE_STEPS
-        if past_the_limit == 0 or time.monotonic() - self._written_at > _SECONDS_BETWEEN_DRAFTS:
+        if is_first or past_the_limit == 0 or time.monotonic() - self._written_at > _SECONDS_BETWEEN_DRAFTS:
             self._write(None)
             self._written_at = time.monotonic()
         if self._forced:
@@ -138,8 +140,16 @@ class Reporter:
 
     def _send_state(self, error: BaseException | None) -> None:
         steps, raised = self._steps, isinstance(error, Exception)
-        counts = steps.on_npu, steps.on_cpu, steps.cpu_site
-        outbox().replace(ProcessState(os.getpid(), self._ended, raised, *counts, self._stops > 0, self._forced))
+        state = ProcessState(os.getpid(), self._ended, raised, steps.on_npu, steps.on_cpu, steps.cpu_site)
+        outbox().replace(
+            replace(
+                state,
+                stopped=self._stops > 0,
+                forced=self._forced,
+                cut=loops.Progress.has_cut,
+                unused_optimizers=steps.unused,
+            )
+        )
 
 
 def start(rank: Callable[[], int | None]) -> None:

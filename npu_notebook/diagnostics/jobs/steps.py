@@ -11,6 +11,8 @@ SPARE_CPU_STEPS = 100
 """An optimizer on the CPU may be a warm-up. It gets this many steps beyond the limit, so that a job still stops."""
 SPARE_BACKWARDS = 256
 """Where there is an optimizer, this many backward passes in a row may be the accumulation of one step."""
+SPARE_FOR_OTHERS = 12
+"""Training goes on for so many more steps while another optimizer has taken none, as in a GAN with `n_critic`."""
 
 
 class Steps:
@@ -20,9 +22,21 @@ class Steps:
         self._counts: WeakKeyDictionary[Any, list[int]] = WeakKeyDictionary()
         self._backwards = 0
         """On the NPU, since an optimizer's last step."""
+        self._unused: WeakKeyDictionary[Any, Site] = WeakKeyDictionary()
+        self._waited: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
         self.has_optimizer = False
         self.cpu_site = Site()
         self.on_npu = self.on_cpu = 0
+
+    @property
+    def unused(self) -> tuple[Site, ...]:
+        """Where the optimizers were made that have taken no step."""
+        return tuple(self._unused.values())
+
+    def note_optimizer(self, optimizer: Any) -> None:
+        self.has_optimizer = True
+        if optimizer not in self._counts and (frame := user_frame(sys._getframe())):
+            self._unused[optimizer] = locate(frame)
 
     def of_optimizer(self, optimizer: Any) -> int | None:
         """How many steps it is past the limit: 0 at the limit, and None below it."""
@@ -34,7 +48,13 @@ class Steps:
         if not on_npu and counts[0] > self.on_cpu and (frame := user_frame(sys._getframe())):
             self.cpu_site = locate(frame)
         self.on_cpu, self.on_npu = max(self.on_cpu, counts[0]), max(self.on_npu, counts[1])
-        return self._past(counts[1] if on_npu else counts[0] - SPARE_CPU_STEPS)
+        self._unused.pop(optimizer, None)
+        if not on_npu:
+            return self._past(counts[0] - SPARE_CPU_STEPS)
+        waited = self._waited.get(optimizer, 0)
+        if self._unused and self._past(counts[1] - waited) == 0 and waited < SPARE_FOR_OTHERS:
+            waited = self._waited[optimizer] = waited + 1
+        return self._past(counts[1] - waited)
 
     def of_backward(self) -> int | None:
         """A program that updates its weights by hand takes a step with each backward pass."""

@@ -1,4 +1,4 @@
-"""Tells listeners of each backward pass and each optimizer's step."""
+"""Tells listeners of each call of a module, each backward pass and each optimizer's step."""
 
 import functools
 from collections.abc import Callable
@@ -43,13 +43,34 @@ def after_backward(listener: Callable[[list[torch.Tensor]], None]) -> None:
     autograd._engine_run_backward = run_and_tell
 
 
-def on_new_optimizer(listener: Callable[[], None]) -> None:
+def on_new_optimizer(listener: Callable[[Any], None]) -> None:
     optimizer: Any = torch.optim.Optimizer
     add = optimizer.add_param_group
 
     @functools.wraps(add)
     def add_param_group(self: Any, param_group: Any) -> None:
-        listener()
+        listener(self)
         add(self, param_group)
 
     optimizer.add_param_group = add_param_group
+
+
+def around_modules(enter: Callable[[Any, Any], None], leave: Callable[[Any, Any], None] = lambda *_: None) -> None:
+    """Each gets the module: with its inputs, and with its output. Global hooks would change what dynamo traces."""
+    module: Any = torch.nn.Module
+    call, before, after, is_compiling = module._call_impl, untraced(enter), untraced(leave), torch.compiler.is_compiling
+
+    def _call_impl(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        if is_compiling():
+            return call(self, *args, **kwargs)
+        before(self, (*args, *kwargs.values()))
+        output = None
+        try:
+            output = call(self, *args, **kwargs)
+            return output
+        finally:
+            after(self, output)
+
+    hide_from_dynamo(_call_impl.__code__, with_its_calls=False)
+    module._call_impl = _call_impl

@@ -14,7 +14,7 @@ from npu_notebook.backends.untraced import hide_from_dynamo
 from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.catalog.operators import short_name, table_for
 from npu_notebook.diagnostics.profile import recorder
-from npu_notebook.diagnostics.profile.result import Row, Tally
+from npu_notebook.diagnostics.profile.result import Clock, Row, Tally
 from npu_notebook.diagnostics.profile.rows import Rows
 from npu_notebook.diagnostics.watching import is_on_npu, name_of, on_chip, tensors_in
 from npu_notebook.journal import Journal
@@ -26,6 +26,7 @@ _LOCATED = 30_000
 """So many plain calls get their line. Finding it takes longer than a small operator does."""
 _PLAIN = ("npu", "transfer", "sync")
 _READING = (torch.ops.aten._local_scalar_dense.default, torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default)
+_LOOKUPS = ("_index_put_impl_", "embedding", "index", "index_put_", "index_select")
 _HEAVY = ("addmm", "baddbmm", "bmm", "convolution", "mkldnn_rnn_layer", "mm")
 
 
@@ -70,6 +71,7 @@ class _InTheDevice:
         self._native, self._table = runtime.native, table_for(runtime.settings.torch_npu)
         self._recorded: list[Row] = []
         self._rows, self._host = Rows(self._recorded), _OnHost()
+        self._preparation = _Preparation()
         self._supports: dict[str, str] = {}
         self._unlocated: dict[str, ctypes.c_int64] = {}
         self._charges: dict[int, ctypes.c_int64] = {}
@@ -98,7 +100,7 @@ class _InTheDevice:
         rows = self._charged(list(self._recorded))
         rows += [Row(None, "", 0, "", op, "npu", n.value) for op, n in list(self._unlocated.items()) if n.value]
         on_host = list(self._host.recorded)
-        return Tally(rows, on_host, self._figures.work, ended) if rows or on_host else None
+        return Tally(rows, on_host, self._preparation.without(self._figures.work), ended) if rows or on_host else None
 
     def after_fork(self) -> None:
         self._rows.clear()
@@ -143,6 +145,26 @@ class _InTheDevice:
         return [replace(row, work=self._charges[id(row)].value) if id(row) in self._charges else row for row in rows]
 
 
+def _untouched(op: Any, tensors: list[torch.Tensor]) -> int:
+    """As `untouched_of` of tally.h."""
+    if short_name(name_of(op)) not in _LOOKUPS or not (tensors[0].dim() and tensors[0].numel()):
+        return 0
+    named, rows = sum(each.numel() for each in tensors[1:] if not each.is_floating_point()), len(tensors[0])
+    return recorder.size_of(tensors[0]) // rows * max(rows - named, 0)
+
+
+class _Preparation:
+    """The work up to the end of the first step holds that of loading and building, which says nothing of a step."""
+
+    work = 0
+
+    def without(self, work: int) -> int:
+        """Ask it right after the first step too."""
+        if Clock.steps == 1 and not self.work:
+            self.work = work
+        return min(work, (work - self.work) * Clock.steps // (Clock.steps - 1)) if Clock.steps > 1 else work
+
+
 class _Weighing(recorder.Recorder):
     def __init__(self) -> None:
         super().__init__()
@@ -151,7 +173,7 @@ class _Weighing(recorder.Recorder):
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         __tracebackhide__ = True
         tensors = tensors_in(args)
-        self._latest.work = work = sum(map(recorder.size_of, tensors))
+        self._latest.work = work = sum(map(recorder.size_of, tensors)) - _untouched(op, tensors)
         if any(map(is_on_npu, tensors)):
             self.work += 0 if op.is_view else work
         elif short_name(name_of(op)) in _HEAVY and tensors[0].is_cpu:
@@ -169,13 +191,13 @@ class _Weighing(recorder.Recorder):
 
 class _OnAChip:
     def __init__(self) -> None:
-        self._recorder = _Weighing()
+        self._recorder, self._preparation = _Weighing(), _Preparation()
         self._process = recorder.WholeProcess(self._recorder)
 
     def result(self, ended: bool, error: BaseException | None, rank: int | None) -> Tally | None:
         profile, on_host = self._process.result(ended, error, rank), list(self._recorder.host.recorded)
         rows = profile.recorded if profile else []
-        return Tally(rows, on_host, self._recorder.work, ended) if rows or on_host else None
+        return Tally(rows, on_host, self._preparation.without(self._recorder.work), ended) if rows or on_host else None
 
     def after_fork(self) -> None:
         self._process.after_fork()

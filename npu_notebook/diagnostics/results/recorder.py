@@ -6,7 +6,6 @@ import re
 import sys
 import threading
 import time
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from types import FrameType
@@ -14,7 +13,6 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import torch
-from torch.nn.modules import module as hooks
 from torch.utils._pytree import tree_leaves
 
 from npu_notebook.backends.emulator.runtime import runtime
@@ -62,9 +60,7 @@ class WholeProcess:
         self._sites: dict[tuple[Any, int], Site] = {}
         self._local = threading.local()
         self.after_fork()
-        hooks.register_module_forward_pre_hook(training.untraced(self._enter))
-        hooks.register_module_forward_hook(training.untraced(self._leave), always_call=True)
-        warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
+        training.around_modules(self._enter, self._leave)
         training.after_backward(self._after_backward)
         training.after_step(self._after_step)
         tally.read_listeners.append(self._read)
@@ -98,7 +94,7 @@ class WholeProcess:
                 self._keep_all("input", thread.names[id(module)], inputs)
         thread.modules.append(module)
 
-    def _leave(self, module: torch.nn.Module, inputs: Any, output: Any) -> None:
+    def _leave(self, module: torch.nn.Module, output: Any) -> None:
         thread = self._thread
         if thread.modules and thread.modules[-1] is module:
             thread.modules.pop()

@@ -91,7 +91,7 @@ class _Plan:
         self.spelled.update(each for each in wanted if self.flow.level(each, scope) is not Level.CUDA)
 
     def _step_for(self, node: ast.AST, scope: Scope) -> Callable[[Any], Any] | None:
-        if _name_reader(node) and self._involved(scope, node):
+        if _name_reader(node) and self._involved(scope, node, *operands(node)):
             self._wanted.add(node)
         match node:
             case ast.Compare():

@@ -67,6 +67,12 @@ class Guards:
                 tests, own = [branch.test for branch in self._chain(above)], above.test
             elif isinstance(above, ast.Match) and isinstance(node, ast.match_case):
                 tests, own = [case.pattern for case in above.cases], node.pattern
+            elif isinstance(above, ast.Assign):  # `is_cuda = …` beside `is_npu = …`
+                beside = (
+                    each for each in ast.iter_child_nodes(self.index.parents[above]) if isinstance(each, ast.Assign)
+                )
+                own, twin = above.targets[0], ast.unparse(above.targets[0]).replace("cuda", "npu")
+                tests = [each.targets[0] for each in beside if ast.unparse(each.targets[0]) == twin]
             else:
                 tests, own = [], node
             if tests and _mentions(own, "cuda") and any(_mentions(t, "npu") for t in tests if t is not own):

@@ -18,8 +18,8 @@ class CheckMagics(NpuMagics):
     def npu_check(self, args: Namespace) -> View:
         """Say whether a program is ready, slow or blocked on Ascend. With no path, check the cells run so far.
 
-        The program runs twice, in new processes: unchanged, and as a ported copy. Put the options before
-        the path.
+        The program runs three times, in new processes: as CUDA would compute it, under the transfer, and ported. Put
+        the options before the path.
 
         Example::
 

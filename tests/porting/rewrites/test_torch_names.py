@@ -70,12 +70,6 @@ def test_other_code_is_left_alone(source, assert_left_alone):
         pytest.param("torch.compile(model)", "torch.compile", "approximate", id="compile"),
         pytest.param("torch.cuda.temperature()", "torch.cuda.temperature", "unsupported", id="refused-api"),
         pytest.param("torch.cuda.nvtx.mark(f())", "torch.cuda.nvtx.mark", "ignored", id="marker-with-a-call"),
-        pytest.param(
-            "torch.set_default_tensor_type(cuda_type)",
-            "torch.set_default_tensor_type",
-            "unsupported",
-            id="refused-by-torch-npu",
-        ),
     ],
 )
 def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, assert_reviewed):

@@ -77,7 +77,7 @@ class Check {
 
   explicit Check(const char* name, const char* overload = "")
       : Check(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).operator_name()) {}
-  explicit Check(c10::OperatorName op) : op_(std::move(op)), id_(std::hash<c10::OperatorName>()(op_)) {}
+  explicit Check(c10::OperatorName op) : op_(std::move(op)), id_(std::hash<c10::OperatorName>()(op_)), counter_(op_) {}
 
   Treatment operator()(Arguments arguments) {
     if (tally::figures.on.load(std::memory_order_relaxed)) counter_.count(op_, arguments, Inside::now);

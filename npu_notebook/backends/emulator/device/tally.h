@@ -50,10 +50,22 @@ inline void note_read(const at::Tensor& tensor) {
 inline thread_local int64_t latest_work = 0;
 inline thread_local int64_t* charged = nullptr;
 
+// A lookup touches only the rows that it names, and its table may be a whole data set.
+inline int64_t untouched_of(Arguments arguments) {
+  const auto& table = arguments[0].toTensor();
+  if (table.layout() != c10::kStrided || table.is_nested() || !table.dim()) return 0;
+  int64_t named = 0, rows = table.size(0);
+  for (const auto& value : arguments.subspan(1))
+    for_each_tensor(value, [&](const at::Tensor& each) { named += each.is_floating_point() ? 0 : each.numel(); });
+  return named < rows ? table.numel() / rows * (rows - named) * table.itemsize() : 0;
+}
+
 class Counter {
  public:
+  explicit Counter(const c10::OperatorName& op) : looks_up_(kLookups.count(op.name)) {}
+
   void count(const c10::OperatorName& op, Arguments arguments, bool is_part) {
-    int64_t work = work_of(arguments);
+    int64_t work = work_of(arguments) - (looks_up_ ? untouched_of(arguments) : 0);
     figures.work += work;
     if (is_part) {
       if (charged) *charged += work;
@@ -68,6 +80,9 @@ class Counter {
   }
 
  private:
+  static inline const std::set<std::string> kLookups{"aten::_index_put_impl_", "aten::embedding", "aten::index",
+                                                     "aten::index_put_", "aten::index_select"};
+  const bool looks_up_;
   int64_t* calls_ = nullptr;  // Python's own counter. Null where it must hear of every call.
 };
 

@@ -11,7 +11,7 @@ namespace npu_hccl {
 class Agreement {
  public:
   Agreement(c10::intrusive_ptr<c10d::Store> store, int rank, int size)
-      : store_(std::move(store)), rank_(rank), size_(size) {}
+      : store_(std::move(store)), rank_(rank), size_(size), group_((store_->add("npu_collective/ranks", 1) - 1) / size) {}
 
   void check(const char* name, const std::vector<at::Tensor>& tensors) {
     if (size_ == 1 || tensors.empty()) return;
@@ -30,10 +30,11 @@ class Agreement {
 
  private:
   static constexpr int64_t kKept = 4096;
-  static std::string key(int64_t number) { return c10::str("npu_collective/", number); }
+  std::string key(int64_t number) const { return c10::str("npu_collective/", group_, "/", number); }
 
   c10::intrusive_ptr<c10d::Store> store_;
   int rank_, size_;
+  int64_t group_;  // a store outlives a group that is destroyed and made again
   std::atomic<int64_t> next_{0};
 };
 
