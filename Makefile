@@ -10,13 +10,13 @@ export PATH := $(BIN):$(PATH)
 # Packages are installed without bytecode. Unless the first import may save it, every test process compiles torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install lab test lint chromium emulator test-chip test-slow test-versions test-stacks test-asan benchmarks docs notebooks
+.PHONY: demo install lab test lint chromium emulator test-chip test-slow test-versions test-stacks test-models test-asan workarounds benchmarks docs notebooks
 
 demo: $(VENV)/.lab
 	@$(BIN)/python -m tools.run_notebook notebooks/01_first_transfer.ipynb
 
 # These act on the user's own Python, which the project's environment must not hide.
-install test-chip test-versions test-stacks: export PATH := $(USER_PATH)
+install test-chip test-versions test-stacks test-models: export PATH := $(USER_PATH)
 
 # Into PYTHON's environment. Every package that is there keeps its version.
 install:
@@ -63,13 +63,21 @@ STACKS ?= $(PYTHON)
 test-stacks:
 	$(PYTHON) -m tests.stacks $(STACKS) $(ONLY) $(if $(REPOSITORIES),--repositories $(REPOSITORIES))
 
+test-models:
+	python="$$($(PYTHON) -m tests.stacks.environment $(STACKS))" && export HF_HUB_OFFLINE=1 && \
+	"$$python" -m tests.models.operators && "$$python" -m tests.models $(ONLY)
+
+# Finds the routes again, and writes them to routes.json. See docs/workarounds.md.
+workarounds: $(VENV)/.test
+	$(BIN)/python -m tools.workarounds
+
 test-asan: $(VENV)/.test
 	NPU_NOTEBOOK_CXXFLAGS='-fsanitize=address -g -O1' ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	$(PYTEST) tests/backends/emulator tests/conformance/idioms.cases
 
 benchmarks: $(VENV)/.test
-	for name in overhead plain_python emulator_speed log_size opinfo watching scanning explaining starting checking protection large_models; do \
+	for name in overhead plain_python emulator_speed log_size opinfo workarounds asking_first watching scanning explaining starting checking protection large_models; do \
 	  $(BIN)/python -m benchmarks.$$name || exit; done
 
 docs: $(VENV)/.test

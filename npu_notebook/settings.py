@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from npu_notebook.catalog.chips import DEFAULT_CHIP, chip_named
 from npu_notebook.catalog.options import BACKENDS, MAX_DEVICES
@@ -24,11 +25,25 @@ class Settings:
     native: tuple[str, ...] = ()
     """More packages to which CUDA is reported as unavailable."""
     strict: bool = False
-    """Whether the emulator raises where the chip would refuse an operator."""
-    fallback: bool = False
-    """Whether such an operator runs on the host. This wins over `strict`."""
+    """Whether nothing is worked around, and the emulator raises where the chip would refuse an operator."""
+    fallback: bool | None = None
+    """Whether such an operator runs on the host, if nothing else helps. By default it does under the transfer."""
+    float32: bool = False
+    """Whether float64 and complex128 are computed in single precision."""
     shapes_only: bool = False
     """Whether large tensors have a shape and an address, but no values."""
+
+    def mode(self, translating: bool) -> "Mode":
+        helps = translating and not self.strict
+        return Mode(helps, helps if self.fallback is None else self.fallback, helps and self.float32)
+
+
+class Mode(NamedTuple):
+    """What becomes of a call that the chip refuses, or copies to the host."""
+
+    workarounds: bool = False
+    fallback: bool = False
+    float32: bool = False
 
 
 def check_backend(backend: str) -> str:

@@ -34,6 +34,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "native": checks.check_native,
     "strict": checks.check_switch,
     "fallback": checks.check_switch,
+    "float32": checks.check_switch,
     "shapes_only": checks.check_switch,
 }
 _lock = threading.RLock()
@@ -54,6 +55,7 @@ class Status:
     strict: bool = False
     fallback: bool = False
     shapes_only: bool = False
+    float32: bool = False
 
 
 def enable(
@@ -66,6 +68,7 @@ def enable(
     strict: bool | None = None,
     fallback: bool | None = None,
     shapes_only: bool | None = None,
+    float32: bool | None = None,
 ) -> Status:
     """Switch the transfer on. An option that you leave out keeps its value, until `disable` resets it.
 
@@ -76,9 +79,10 @@ def enable(
         memory: The memory of each emulated device, in bytes or as text such as `16GiB`.
         torch_npu: Predict which operators are supported in this version of torch_npu.
         native: Report CUDA as unavailable to these packages too, so that they use their own NPU code.
-        strict: On the emulator, raise an error instead of a warning for an operator that the chip would refuse.
-        fallback: If the chip refuses an operator, run it on the CPU. This has priority over `strict`.
+        strict: Work around nothing. The emulator then raises an error for an operator that the chip would refuse.
+        fallback: Run a refused operator on the CPU if it has no workaround. On by default, except with `strict`.
         shapes_only: On the emulator, give large tensors a shape but no values, so that a model of any size can run.
+        float32: Compute float64 and complex128 in single precision, for speed.
 
     Returns:
         The new `Status`.
@@ -93,6 +97,7 @@ def enable(
         strict=strict,
         fallback=fallback,
         shapes_only=shapes_only,
+        float32=float32,
     )
     return switch_to(wanted, translating=True)
 
@@ -163,15 +168,15 @@ def status() -> Status:
     """Say whether the transfer is on, and with which backend and devices.
 
     Returns:
-        A `Status`, with `on`, `backend`, `emulated`, `chip`, `devices`, `calls`, `notes`, `strict`, `fallback` and
-        `shapes_only`.
+        A `Status`, with `on`, `backend`, `emulated`, `chip`, `devices`, `calls`, `notes`, `strict`, `fallback`,
+        `shapes_only` and `float32`.
     """
     backend, calls = state.backend, sum(row.count for row in call_log().rows())
     if backend is None:
         return Status(False, None, False, None, 0, calls, ())
     emulated, settings, devices = backend.emulated, backend.settings, backend.module.device_count()
     chip = settings.chip if emulated else None
-    options = settings.strict, settings.fallback, settings.shapes_only
+    options = settings.strict, settings.mode(state.translating).fallback, settings.shapes_only, settings.float32
     return Status(state.translating, backend.name, emulated, chip, devices, calls, state.notes, *options)
 
 
@@ -218,7 +223,7 @@ def _start(backend: Backend, translating: bool, *notes: str) -> None:
         from npu_notebook.patching import apply, areas, chip_limits
 
         notes += shapes_only.install(journal, backend)
-        journal.set(state, "notes", (*notes, *chip_limits.install(journal, backend), *_warnings()))
+        journal.set(state, "notes", (*notes, *chip_limits.install(journal, backend, translating), *_warnings()))
         _refresh_libraries()
         if translating:
             apply.translate(journal, backend)

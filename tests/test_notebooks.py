@@ -9,7 +9,7 @@ from tools.save_notebooks import TUTORIALS
 
 MUST_SHOW = {
     "01": ("on npu:0", "cuda:0 → npu:0", "Ascend910B4", "Transfer off"),
-    "02": ("Check: blocked", "refuses matmul with float64", "1 slow line", "Check: ready", "Not checked"),
+    "02": ("Check: slow", "double precision", "Check: ready", "npu_substitutes", "Not checked"),
     "03": ("Where the failing line's variables are", "Split across devices", "NPU out of memory", "kernels-missing"),
     "04": ("aten::huber_loss", "Profile: 1 sync, 1 transfer", "_transformer_encoder_layer_fwd"),
     "05": ("would be hidden", "Against the reference"),

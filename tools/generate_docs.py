@@ -9,6 +9,7 @@ from npu_notebook.catalog.packages import CUDA_ONLY, NATIVE
 from npu_notebook.catalog.rules import GROUPS, MEANINGS
 from tools.libraries_page import libraries_page
 from tools.markdown import MARK, cell, table
+from tools.models_page import models_page
 from tools.operator_table.page import operator_limits_page
 from tools.reference_page import reference_page
 
@@ -90,6 +91,7 @@ def troubleshooting_page():
 def pages():
     return {
         "libraries.md": libraries_page(),
+        "models.md": models_page(),
         "reference.md": reference_page(),
         "rules.md": rules_page(),
         "troubleshooting.md": troubleshooting_page(),

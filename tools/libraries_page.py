@@ -19,7 +19,9 @@ without the transfer.
 | Needs the transfer | Only the first run used the NPU. Keep the transfer on, or give the library the device yourself. |
 | Fails | The first run failed. |
 
-A refused operator is [predicted](operators.md) to raise an error on a chip. `--fallback` runs it on the CPU.
+"Numbers" is what `check` says when it [holds the program against the reference](results.md). An operator in the last
+column is [predicted](operators.md) to be refused by the chip and has no [workaround](workarounds.md), so the transfer
+runs it on the CPU.
 {libraries}
 ## Research repositories
 
@@ -52,14 +54,11 @@ def libraries_page():
             "fails": f"Fails: {cell(seen.get('why', ''))}",
         }
         refused = ", ".join(f"`{each}`" for each in seen["refused"])
-        verdict = verdicts[seen["works"]]
-        if stack.fallback:
-            verdict += " It runs only with `--fallback`."
-        return stack.name, seen["version"], stack.does, verdict, refused
+        return stack.name, seen["version"], stack.does, verdicts[seen["works"]], cell(seen.get("results", "")), refused
 
     def listing(headings, of_repositories):
         rows = [row(stack) for stack in STACKS if stack.is_repository == of_repositories and stack.name in results]
-        return "\n".join(table((*headings, "What ran", "Result", "Refused operators"), rows))
+        return "\n".join(table((*headings, "What ran", "Result", "Numbers", "On the host"), rows))
 
     return PAGE.format(
         pinned=" and ".join(each.replace("==", " ") for each in PINNED),

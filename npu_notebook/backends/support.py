@@ -22,8 +22,12 @@ _STAND_FOR_NATIVE = frozenset(
     }
 )
 # Views, and others that touch only sizes and strides. torch_npu registers them in C++, outside its table.
-_METADATA = frozenset(
-    {"_reshape_alias", "as_strided", "is_set_to", "unfold", "view", "view_as_complex", "view_as_real"}
+_METADATA = frozenset("_reshape_alias as_strided is_set_to unfold view view_as_complex view_as_real".split())
+# It registers these for sparse tensors, also outside its table. They make such a tensor, or take it apart.
+_OF_SPARSE_TENSORS = frozenset(
+    """_coalesce _coalesced_ _dimI _dimV _indices _nnz _sparse_coo_tensor_with_dims _to_dense _values dense_dim indices
+    _sparse_coo_tensor_with_dims_and_tensors copy_sparse_to_sparse_ is_coalesced sparse_dim sparse_mask sparse_resize_
+    sparse_resize_and_clear_ values""".split()
 )
 
 
@@ -44,7 +48,7 @@ def support_of(operator: str, table: Table, on_chip: bool = False) -> Support:
     """`on_chip` says that the kernels now registered for the device are torch_npu's or a library's own."""
     namespace, _, name = operator.partition("::")
     if namespace == "aten":
-        if name in table.native or name in _STAND_FOR_NATIVE or name in _METADATA:
+        if any(name in each for each in (table.native, _STAND_FOR_NATIVE, _METADATA, _OF_SPARSE_TENSORS)):
             return "native"
     elif has_kernel(operator, "PrivateUse1") or namespace in ("c10d", "profiler") or (on_chip and namespace == "npu"):
         return "native"

@@ -19,6 +19,7 @@ MAX_SOURCE_LENGTH = 500
 MAX_STACK_DEPTH = 30
 OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _TIMED = ("<timed ", "<magic-timeit>")  # the names under which %time and %timeit compile their bodies
+_LIBRARY_NAMES = {"site-packages", "dist-packages", "npu_substitutes"}
 
 _verdicts: dict[str, bool] = {}
 
@@ -38,7 +39,7 @@ def is_user_file(path: str) -> bool:
             path.startswith((*_TIMED, "<ipython-input-", "<stdin>", "<python-input-")) or cell_number(path) is not None
         )
     real = os.path.realpath(path)
-    return not (real.startswith(_library_folders()) or {"site-packages", "dist-packages"} & {*real.split(os.sep)})
+    return not (real.startswith(_library_folders()) or _LIBRARY_NAMES & {*real.split(os.sep)})
 
 
 def shown(line: str) -> str:

@@ -28,7 +28,9 @@ def is_check(node: ast.AST) -> bool:
             return isinstance(operator, _SET_OPERATORS)
         case ast.Call(func=ast.Attribute(attr=method)):
             return method in SEARCHES
-    return isinstance(node, ast.Compare) or (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load))
+        case ast.Subscript(slice=key, ctx=ast.Load()):
+            return not isinstance(key, ast.Slice)
+    return isinstance(node, ast.Compare)
 
 
 def operands(node: ast.AST) -> Iterator[ast.expr]:

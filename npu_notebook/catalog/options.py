@@ -72,13 +72,20 @@ OPTIONS = (
     ),
     Option(
         "strict",
-        "on the emulator, raise an error instead of a warning for an operator that the chip would refuse",
+        "work around nothing; the emulator then raises an error for an operator that the chip would refuse",
         action=argparse.BooleanOptionalAction,
     ),
     Option(
         "fallback",
-        "if the chip refuses an operator, run it on the CPU; this has priority over --strict",
+        "run a refused operator on the CPU if it has no workaround (default: on under the transfer, except with "
+        "--strict)",
         action=argparse.BooleanOptionalAction,
+    ),
+    Option(
+        "float32",
+        "compute float64 and complex128 in single precision, for speed",
+        action=argparse.BooleanOptionalAction,
+        needs_transfer=True,
     ),
     Option(
         "shapes_only",

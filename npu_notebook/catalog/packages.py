@@ -110,7 +110,7 @@ CUDA_ONLY = {
         Package(
             "apex",
             ("apex", "nvidia-apex"),
-            "Use torch.amp for mixed precision, and torch_npu.optim (NpuFusedAdamW and others) for fused optimizers.",
+            "Use torch.amp for mixed precision, and torch.optim in place of its fused optimizers.",
             substitute=True,
         ),
         Package(

@@ -92,5 +92,5 @@ def _totals(run: Run) -> Counter[str]:
     """Of a process that was ended from outside, the count is by chance."""
     totals: Counter[str] = Counter()
     for row in (row for tally in run.tallies if tally.finished for row in tally.rows):
-        totals[row.op] += row.count if row.placement not in ("sync", "transfer") else 0
+        totals[row.op] += row.count if row.placement not in ("sync", "transfer", "workaround") else 0
     return totals

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from npu_notebook.catalog.ignore_mark import has_ignore_mark
+from npu_notebook.catalog.operators.advice import FOR_SPEED
 from npu_notebook.checking.result import Finding, Severity
 from npu_notebook.checking.run import Run
 from npu_notebook.diagnostics.profile.result import Row
-from npu_notebook.places import Place
+from npu_notebook.places import Place, Site
 
 SHARE_THAT_MATTERS = 0.01
 """Of the work on the NPU. A slow path takes many times longer for each byte, so this much is felt."""
@@ -27,8 +28,10 @@ _AS_LOGGED = {"refused": "refused", "unverified": "unverified", "host": "cpu_fal
 
 @dataclass
 class _Line:
-    """The rows of one line that have one severity."""
+    """The rows of one severity that one line ran, or for which it made a tensor in float64."""
 
+    source: str
+    places: list[Place] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
 
     def finding(self, severity: Severity, place: Place, all_work: int) -> Finding | None:
@@ -40,7 +43,13 @@ class _Line:
             what += f" That is {f'{min(share, 1):.0%}' if share >= 0.01 else 'under 1%'} of the work on the NPU."
         fixes = dict.fromkeys(_fix(row) for row in rows if row is rows[0] or not row.backward)
         fix, count = " ".join(list(fixes)[:_NAMED]), sum(row.count for row in rows)
-        return Finding(severity, "operator", place, rows[0].source, what, fix, count)
+        if severity == "slow" and any(row.made_at.place.line for row in rows):
+            what, fix = (
+                f"This line makes a tensor in double precision. {what}",
+                f"Use float32 here, if it has enough digits. {FOR_SPEED}",
+            )
+        also = tuple(each for each in dict.fromkeys(self.places) if each != place)
+        return Finding(severity, "operator", place, self.source, what, fix, count, also)
 
 
 def of_operators(run: Run) -> list[Finding]:
@@ -49,7 +58,12 @@ def of_operators(run: Run) -> list[Finding]:
     for row, repeats in _problems(run):
         severity = _SEVERITIES[row.placement]
         if severity == "blocker" or not (has_ignore_mark(row.source) or (severity == "slow" and not repeats)):
-            lines.setdefault((severity, run.place_of(row)), _Line()).rows.append(row)
+            is_of_float64 = severity == "slow" and row.made_at.place.line
+            site = row.made_at if is_of_float64 else Site(row.place, row.source)
+            if not (is_of_float64 and has_ignore_mark(site.source)):
+                line = lines.setdefault((severity, run.place_of(site)), _Line(site.source))
+                line.rows.append(row)
+                line.places.append(run.place_of(row))
     all_work = sum(tally.work for tally in run.tallies)
     ordered = sorted(lines, key=lambda key: 0 if key[0] == "blocker" else -sum(row.work for row in lines[key].rows))
     return [finding for key in ordered if (finding := lines[key].finding(*key, all_work))]
@@ -81,7 +95,7 @@ def _key(row: Row) -> tuple[Any, ...]:
 def _what(row: Row) -> str:
     what = row.finding.what if row.finding else _WHAT.get(row.placement, f"{{}} is {row.placement}.").format(row.op)
     if row.finding and row.finding.effect == "refused" and row.placement == "cpu_fallback":
-        what += " It ran on the host, because of --fallback."
+        what += " It ran on the host."
     where = ", ".join(filter(None, (row.backward and "backward", row.library)))
     return f"{what.rstrip('.')} (in {where})." if where else what
 

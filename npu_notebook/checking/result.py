@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, get_args
@@ -9,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 from npu_notebook import reports
 from npu_notebook.diagnostics.results import numbers
 from npu_notebook.diagnostics.results.numbers import Numbers
+from npu_notebook.errors import InputError
 from npu_notebook.places import Place
+from npu_notebook.porting import Port
 
 if TYPE_CHECKING:
     import pandas
@@ -88,6 +91,9 @@ class CheckResult:
     """How the numbers of the original and the port compared with the reference's."""
     numbers: tuple[Numbers, ...] = field(default=(), compare=False)
     """For a later `against`."""
+    tested: tuple[Port, ...] = field(default=(), compare=False)
+    """The port that ran. No report has it."""
+    written_to: str = ""
 
     @property
     def verdict(self) -> Verdict:
@@ -110,6 +116,14 @@ class CheckResult:
         rows = [{**vars(finding), **finding.place._asdict(), "also": len(finding.also)} for finding in self.findings]
         types = {"cell": "Int64", "line": "Int64", "count": "int64", "also": "int64"}
         return pandas.DataFrame(rows, columns=COLUMNS).astype(types)
+
+    def save_port(self, out: str | os.PathLike[str]) -> CheckResult:
+        """Write the port that was tested, with the workarounds that the run used."""
+        if not self.tested:
+            raise InputError("No port was tested, so none was written. Mend the blockers, and check again.")
+        for plan in self.tested:
+            plan.save(out)
+        return replace(self, written_to=os.fspath(out))
 
     def redacted(self, redact: Callable[[str], str]) -> CheckResult:
         """Only the parent knows the secrets on the command line that it was given."""
@@ -147,7 +161,12 @@ class CheckResult:
             return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in given.items()})  # type: ignore[arg-type]
 
     def to_json(self) -> str:
-        fields = {"verdict": self.verdict, "needs_transfer": self.needs_transfer, **asdict(replace(self, numbers=()))}
+        fields = {
+            "verdict": self.verdict,
+            "needs_transfer": self.needs_transfer,
+            **asdict(replace(self, numbers=(), tested=())),
+        }
+        del fields["tested"]
         fields["numbers"] = numbers.to_plain(self.numbers)
         for finding in fields["findings"]:
             finding.update(finding.pop("place")._asdict(), also=[place._asdict() for place in finding["also"]])

@@ -31,6 +31,7 @@ from npu_notebook.places import Place
 from npu_notebook.platforms import require_linux
 from npu_notebook.porting import Port, port
 from npu_notebook.porting.findings import ScanFinding
+from npu_notebook.porting.rewrites.workarounds import helped_in
 from npu_notebook.progress import Progress
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import FailedCell
@@ -50,6 +51,7 @@ def check(
     nproc: int | None = None,
     port: bool = True,
     against: str | os.PathLike[str] | CheckResult | None = None,
+    out: str | os.PathLike[str] | None = None,
     project: str | os.PathLike[str] | None = None,
     writable: Sequence[str | os.PathLike[str]] = (),
     in_place: bool = False,
@@ -67,6 +69,7 @@ def check(
         nproc: Start this many ranks on this machine, with torchrun.
         port: If False, run only the original program, and not its ported copy.
         against: An earlier result, or its JSON report. Its numbers are the reference, in place of CUDA's.
+        out: A folder for the port that was tested, with the workarounds that the run used.
         project: The folder to scan and port. By default the top of the git repository, or the working folder.
         writable: Folders that the program really writes to.
         in_place: If True, the original program runs in your real folders, and can change any file.
@@ -87,12 +90,15 @@ def check(
     settings, protection = settings_with(**options), protect(program.root, writable, in_place)
     variables = {ANY_DEVICES_VARIABLE: "1"} if options.get("devices") is None else {}
     original = Job("original", program, settings, protection, bounds, variables=variables)
-    return (
-        _Check(original, progress, _numbers_in(against))
-        .result(port)
-        .redacted(program.redacted)
-        .placed(program.as_shown)
-    )
+    if out is not None and not port:
+        raise InputError("--out writes the port that was tested. Leave --no-port out.")
+    if out is not None and (
+        Path(out).expanduser().is_file() or program.root.is_relative_to(Path(out).expanduser().resolve())
+    ):
+        raise InputError(f"--out needs a folder that does not hold the project, and {out} is none. Give a new one.")
+    result = _Check(original, progress, _numbers_in(against)).result(port)
+    result = result.redacted(program.redacted).placed(program.as_shown)
+    return result.save_port(out) if out is not None and result.tested else result
 
 
 def _numbers_in(report: str | os.PathLike[str] | CheckResult | None) -> Sequence[Numbers]:
@@ -126,6 +132,9 @@ class _Check:
         if _may_need_all_batches(runs["original"]):
             self.original = replace(self.original, bounds=replace(self.original.bounds, cuts_evaluations=False))
             runs = self._runs(scan, plans if with_port else None)
+        if "port" in runs and helped_in(runs["original"].calls) and _ran_to_its_end(runs["original"]):
+            plans = self._plans(runs["original"].calls)
+            runs |= self._run([self._port(plans)], False, bool, " with its workarounds")
         first, second = runs["original"], runs.get("port")
         failed = None if _ran_to_its_end(first) else first
         refused, not_run = first.outcome.refused, "It was skipped, because of `--no-port`."
@@ -162,13 +171,14 @@ class _Check:
             chip=usage.chip if usage else (self.settings.chip if emulated else ""),
             shapes_only=self.settings.shapes_only,
             steps=first.steps,
-            operators=sum(row.count for row in first.rows if row.placement not in ("sync", "transfer")),
+            operators=sum(row.count for row in first.rows if row.placement not in ("sync", "transfer", "workaround")),
             peak=first.memory.peak,
             capacity=usage.capacity if usage else 0,
             output=crashes.end_of_output(failed) if failed else "",
             changed=tuple(_from(self.program.folder, path) for path in first.outcome.changed),
             uploads=tuple(dict.fromkeys(each.repository for each in first.uploads)),
             results=compared.results,
+            tested=tuple(plans) if outcome != "not run" else (),
             numbers=tuple(
                 reference.numbers
                 if (reference := runs.get("reference")) and not why_unusable(reference)
@@ -178,22 +188,30 @@ class _Check:
 
     def _plans(self, calls: Sequence[Any] = ()) -> list[Port]:
         """The port of the project and, for a kernel, that of its cells."""
-        program, chip = self.program, self.settings.chip
+        program, plan = (
+            self.program,
+            functools.partial(port, chip=self.settings.chip, calls=calls, float32=self.settings.float32),
+        )
         with self.progress("Scanning files") as shown:
             paths = [program.root, *filter(None, [program.path])]
-            plans = [port(paths, chip=chip, calls=calls, progress=shown.update if shown else None)]
+            plans = [plan(paths, progress=shown.update if shown else None)]
         if program.cells is not None and program.path is None:
-            plans.append(port(chip=chip, calls=calls))
+            plans.append(plan())
         return plans
 
     def _runs(self, scan: list[ScanFinding], plans: list[Port] | None) -> dict[str, Run]:
         original = replace(self.original, lines=[each.place for each in scan if cuda_code.is_python(each)])
         others = [] if self.earlier or self.settings.shapes_only else [self._reference]
         if plans is not None:
-            others.append(replace(self._apart, name="port", program=ported(self.program, plans)))
+            others.append(self._port(plans))
         if self.protection.mechanism == "in place" or self.protection.writable:
             return self._run([*others, original], False, lambda run: True)  # before the original changes any file
         return self._run([original, *others], choose(self.settings).emulated, _ran_to_its_end)  # a chip is not shared
+
+    def _port(self, plans: list[Port]) -> Job:
+        """It must need nothing of ours, so `--fallback` is not for it."""
+        settings = replace(self.settings, fallback=None)
+        return replace(self._apart, name="port", program=ported(self.program, plans), settings=settings)
 
     @functools.cached_property
     def _view(self) -> Protection:

@@ -27,17 +27,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write code for torch_npu only (ascend, the default), or code that also runs on CUDA (portable)",
     )
     parser.add_argument("--chip", help="report the limits of this chip")
+    parser.add_argument(
+        "--calls", metavar="REPORT", help="a .json report of `run`; the port takes along the workarounds that it used"
+    )
+    parser.add_argument("--float32", action="store_true", help="compute float64 in single precision, for speed")
 
 
 def run(args: argparse.Namespace) -> int:
+    from npu_notebook.calllog.report import CallReport
+    from npu_notebook.files import read_report
     from npu_notebook.porting import port
     from npu_notebook.porting.findings import exit_status
     from npu_notebook.progress import show_progress
     from npu_notebook.ui.porting.port_view import PortView
 
+    calls = CallReport.from_json(read_report(args.calls), args.calls).calls if args.calls else ()
     with show_progress("Scanning files") as progress:
         result = port(
-            args.paths, out=args.out, write=args.write, style=args.style, chip=args.chip, progress=progress.update
+            args.paths,
+            out=args.out,
+            write=args.write,
+            style=args.style,
+            chip=args.chip,
+            calls=calls,
+            progress=progress.update,
+            float32=args.float32,
         )
     view = PortView(result)
     if not (args.out or args.write):

@@ -1,25 +1,20 @@
-"""Puts `strict` and `fallback` in force, and has refusals logged."""
-
-from collections.abc import Iterator
+"""Puts `strict`, `fallback` and the workarounds in force, and has refusals logged."""
 
 from npu_notebook.backend import Backend
 from npu_notebook.backends.limits import policy
-from npu_notebook.backends.limits.on_chip import install_fallback
 from npu_notebook.calllog.findings import log_findings
 from npu_notebook.journal import Journal
+from npu_notebook.patching import workarounds
+from npu_notebook.settings import Mode
+from npu_notebook.state import state
 
 
-def install(journal: Journal, backend: Backend) -> tuple[str, ...]:
+def install(journal: Journal, backend: Backend, translating: bool) -> tuple[str, ...]:
     """Returns what the user should be told."""
-    policy.follow(journal, backend.settings)
+    settings = backend.settings
+    policy.follow(journal, settings)
     log_findings(journal, backend.emulated)
-    if backend.name == "ascend" and backend.settings.fallback:
-        install_fallback(journal)
-    return tuple(_notes(backend))
-
-
-def _notes(backend: Backend) -> Iterator[str]:
-    if backend.name == "cpu" and (backend.settings.strict or backend.settings.fallback):
-        yield "The cpu backend does not know the chip's limits, so --strict and --fallback are ignored."
-    if backend.name == "ascend" and backend.settings.strict:
-        yield "--strict is for the emulator, and is ignored: the chip raises by itself."
+    workarounds.install(journal, backend, Mode() if state.is_reference else settings.mode(translating))
+    if backend.name == "cpu" and (settings.strict or settings.fallback or settings.float32):
+        return ("The cpu backend does not know the chip's limits, so --strict, --fallback and --float32 are ignored.",)
+    return ()

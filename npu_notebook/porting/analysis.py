@@ -15,7 +15,7 @@ from npu_notebook.porting.findings import ScanFinding, excerpt, unreadable
 from npu_notebook.porting.logged_calls import Line, lines_of
 from npu_notebook.porting.parsing.syntax import Code, parse_cells
 from npu_notebook.porting.program import Options, Program, Project
-from npu_notebook.porting.rewrites import REWRITES, requirements
+from npu_notebook.porting.rewrites import REWRITES, requirements, workarounds
 from npu_notebook.porting.rewrites.header import Header, header_for
 from npu_notebook.porting.rewrites.packages import KERNEL
 
@@ -123,7 +123,11 @@ def _failed(codes: Iterable[Code]) -> Iterator[ScanFinding]:
 
 def _not_ignored(program: Program, findings: Iterable[ScanFinding]) -> Iterator[ScanFinding]:
     codes = {code.cell.number: code for code in program.codes}
-    return (finding for finding in findings if finding.line not in codes[finding.cell].ignored_lines)
+    return (
+        finding
+        for finding in findings
+        if finding.rule == workarounds.RULE or finding.line not in codes[finding.cell].ignored_lines
+    )
 
 
 def _unparsed(document: Document, code: Code) -> ScanFinding:

@@ -25,7 +25,7 @@ MAX_SOURCE_CHARACTERS = 400
 
 Action = Literal["rewrite", "review", "none"]
 """`rewrite`: `port` makes the change. `review`: a person must look, even after edits. `none`: it can stay."""
-Need = Literal["torch", "torch_npu", "contextlib", "accelerator"]
+Need = Literal["torch", "torch_npu", "contextlib", "accelerator", "workarounds"]
 """A line that rewritten code relies on, which is added once near the top."""
 
 
@@ -45,6 +45,8 @@ class ScanFinding(Placed):
     needs: tuple[Need, ...] = ()
     substitutes: tuple[tuple[str, str], ...] = ()
     """Each folder that needs a copy of a substitute, with the package that it stands for."""
+    workarounds: tuple[tuple[str, str], ...] = ()
+    """Each operator and dtype that the copy of the workarounds must serve for it."""
 
     @property
     def position(self) -> tuple[int, int]:

@@ -20,6 +20,8 @@ from npu_notebook.porting.files.walking import Listing
 from npu_notebook.porting.files.writing import Write, write_all
 from npu_notebook.porting.findings import ScanFinding, to_frame, unreadable
 from npu_notebook.porting.parsing.lexing import LINE_END
+from npu_notebook.porting.program import Options
+from npu_notebook.porting.rewrites import workarounds
 from npu_notebook.porting.scanning import Paths, Progress, analyse_all, as_paths, options_for
 
 if TYPE_CHECKING:
@@ -44,6 +46,7 @@ class Port:
     paths: tuple[Path, ...]
     analyses: tuple[Analysis, ...]
     listing: Listing = field(compare=False)
+    options: Options
     skipped: frozenset[ScanFinding] = frozenset()
     written: tuple[Path, ...] = ()
     kept: tuple[Path, ...] = ()
@@ -144,15 +147,14 @@ class Port:
 
     def _substitutes(self, root: Path, folder: Path) -> dict[Path, Write]:
         """Their files, at the places under `folder` that the findings name under `root`."""
-        wanted = {
-            each for analysis in self.analyses for finding in self._accepted(analysis) for each in finding.substitutes
-        }
-        files = {
-            folder / os.path.relpath(place, root) / file: file
-            for place, package in sorted(wanted)
-            for file in substitutes.files_for(package)
-        }
-        return {target: Write(target, None, (substitutes.FOLDER / file).read_bytes()) for target, file in files.items()}
+        findings = [finding for analysis in self.analyses for finding in self._accepted(analysis)]
+        files: dict[Path, bytes] = {}
+        for place, package in sorted({each for finding in findings for each in finding.substitutes}):
+            copy = folder / os.path.relpath(place, root)
+            files |= {copy / file: (substitutes.FOLDER / file).read_bytes() for file in substitutes.files_for(package)}
+            if package == workarounds.PACKAGE:
+                files[copy / package / "used.json"] = workarounds.used_file(findings, self.options)
+        return {target: Write(target, None, data) for target, data in files.items()}
 
 
 def port(
@@ -164,6 +166,7 @@ def port(
     chip: str | None = None,
     calls: Iterable[Any] | None = None,
     progress: Progress | None = None,
+    float32: bool | None = None,
 ) -> Port:
     """Rewrite CUDA code so that it runs on plain torch_npu. Files are written only if you give `out` or `write`.
 
@@ -174,8 +177,10 @@ def port(
         write: If True, edit the files in place.
         style: `ascend` writes code for torch_npu. `portable` writes code that also runs on CUDA.
         chip: Report the limits of this chip. By default, the chip in use.
-        calls: The rows of a call log. Calls that a port would not fix are reported too. By default, the current log.
+        calls: The rows of a call log. The port takes along the workarounds that they used, and reports the calls that
+            it would not fix. By default, the current log.
         progress: A function that is called with the number of finished files and the total number.
+        float32: Whether the port computes float64 in single precision. By default, the current setting.
 
     Returns:
         A `Port`, with `diff`, `frame`, `written` for the new files, and `kept` for backups of the replaced ones.
@@ -183,8 +188,9 @@ def port(
     if out is not None and write:
         raise InputError("Give --out for copies or --write to edit in place, not both.")
     paths, folder = as_paths(path, more), None if out is None else Path(out).expanduser()
-    analyses, listing = analyse_all(paths, options_for(chip, style), calls, progress, for_port=True, without=folder)
-    planned = Port(tuple(paths), tuple(map(_checked, analyses)), listing)
+    options = options_for(chip, style, float32)
+    analyses, listing, options = analyse_all(paths, options, calls, progress, for_port=True, without=folder)
+    planned = Port(tuple(paths), tuple(map(_checked, analyses)), listing, options)
     return planned.save(folder) if write or folder else planned
 
 

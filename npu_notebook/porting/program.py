@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from npu_notebook.catalog.chips import Chip
 from npu_notebook.catalog.rules import Status
@@ -30,10 +30,24 @@ Style = Literal["ascend", "portable"]
 STYLES: tuple[Style, ...] = ("ascend", "portable")
 
 
+class Helped(NamedTuple):
+    """A call that a run has worked around."""
+
+    file: str
+    line: int
+    source: str
+    operator: str
+    entry: str
+    """Its signature, as `used.json` has it."""
+    in_float32: bool
+
+
 @dataclass(frozen=True)
 class Options:
     chip: Chip
     style: Style = "ascend"
+    helped: tuple[Helped, ...] = ()
+    float32: bool = False
 
 
 class Program(Source):
@@ -42,6 +56,7 @@ class Program(Source):
     def __init__(self, file: str, codes: Sequence[Code], options: Options, kind: str, project: Project) -> None:
         super().__init__(file, codes, kind)
         self.chip, self.portable, self.project = options.chip, options.style == "portable", project
+        self.options = options
 
     @property
     def guards(self) -> Guards:

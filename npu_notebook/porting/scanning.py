@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from npu_notebook.calllog.log import call_log
-from npu_notebook.catalog.chips import DEFAULT_CHIP, chip_named
+from npu_notebook.catalog.chips import chip_named
 from npu_notebook.errors import InputError
 from npu_notebook.porting.analysis import Analysis, Job, analyse, analyse_files
 from npu_notebook.porting.files.documents import MAX_CODE_BYTES, MIB
@@ -21,7 +21,9 @@ from npu_notebook.porting.findings import FROM_OUTSIDE, SUBSTITUTES_FOLDER, Scan
 from npu_notebook.porting.grouping import MAX_GROUP_BYTES, group_files
 from npu_notebook.porting.logged_calls import calls_not_fixed
 from npu_notebook.porting.program import STYLES, Options
+from npu_notebook.porting.rewrites.workarounds import helped_in
 from npu_notebook.porting.workers import map_on_cores
+from npu_notebook.settings import Settings
 from npu_notebook.state import state
 
 if TYPE_CHECKING:
@@ -62,7 +64,7 @@ def findings_in(
     paths: list[Path], chip: str | None, calls: Iterable[Any] | None, progress: Progress | None
 ) -> tuple[list[ScanFinding], Mapping[str, int]]:
     """With the number of files of each kind that were not read."""
-    analyses, listing = analyse_all(paths, options_for(chip), calls, progress)
+    analyses, listing, _ = analyse_all(paths, options_for(chip), calls, progress)
     return [finding for analysis in analyses for finding in analysis.findings], listing.not_read
 
 
@@ -73,10 +75,11 @@ def as_paths(path: Paths, more: Sequence[str | os.PathLike[str]]) -> list[Path]:
     return [Path(each).expanduser() for each in (*given, *more)]
 
 
-def options_for(chip: str | None, style: str = "ascend") -> Options:
+def options_for(chip: str | None, style: str = "ascend", float32: bool | None = None) -> Options:
     if style not in STYLES:
         raise InputError(f"There is no style {style!r}. Choose one of: {', '.join(STYLES)}.")
-    return Options(chip_named(chip or (state.backend.settings.chip if state.backend else DEFAULT_CHIP)), style)
+    settings = state.backend.settings if state.backend else Settings()
+    return Options(chip_named(chip or settings.chip), style, float32=settings.float32 if float32 is None else float32)
 
 
 def analyse_all(
@@ -86,9 +89,10 @@ def analyse_all(
     progress: Progress | None,
     for_port: bool = False,
     without: Path | None = None,
-) -> tuple[list[Analysis], Listing]:
+) -> tuple[list[Analysis], Listing, Options]:
     calls = call_log().rows() if calls is None else list(calls)
-    listing = list_files(paths, without)
+    listing, helped = list_files(paths, without), helped_in(calls)
+    options = replace(options, helped=helped, float32=options.float32 or any(each.in_float32 for each in helped))
     job = Job(options, for_port, with_lines=bool(calls))
     if paths:
         for path in paths:
@@ -102,7 +106,7 @@ def analyse_all(
         analyses = [Analysis("")]
         analyse([cells_run()], {"": analyses[0]}, job)
     _add_calls_not_fixed(analyses, calls)
-    return analyses, listing
+    return analyses, listing, options
 
 
 def _analyse_files(listing: Listing, job: Job, progress: Progress | None) -> list[Analysis]:

@@ -35,7 +35,7 @@ if torch.cuda.is_available():
 
 def html(view, draw=View.html):
     with open("drawn.txt", "a") as names:
-        print(type(view).__name__, file=names)
+        print(*(each.__name__ for each in type(view).__mro__), file=names)
     return draw(view)
 
 

@@ -11,10 +11,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.stacks.table import PINNED, RESULTS, STACKS
+from tests.stacks.environment import ROOT, prepare
+from tests.stacks.table import RESULTS, STACKS
 
 HERE = Path(__file__).parent
-ROOT = HERE.parents[1]
 SECONDS = 900
 # No telemetry, update checks or installs. timm and trl fetch one small model and one tokenizer from Hugging Face.
 QUIET = {
@@ -24,18 +24,6 @@ QUIET = {
     "YOLO_AUTOINSTALL": "false",
     "YOLO_OFFLINE": "true",
 }
-
-
-def prepare(given):
-    """The Python of the environment `given`, or of one that the Python `given` makes under build/."""
-    if (python := Path(given, "bin/python").absolute()).exists():
-        return python
-    python = ROOT / "build/venv-stacks/bin/python"
-    subprocess.run([given, "-m", "venv", python.parents[1]], check=True)
-    libraries = [stack.name for stack in STACKS if not stack.is_repository]
-    wanted = [*PINNED, *libraries, *(name for stack in STACKS for name in stack.also.split()), "--editable", ROOT]
-    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", *wanted], check=True)
-    return python
 
 
 class Trial:
@@ -93,7 +81,7 @@ class Trial:
         """What was seen, and the output of the run if that is not what the table expects."""
         program, report = HERE / "programs" / self.stack.program, self.folder / "calls.csv"
         result = {"version": self.version(), "works": "fails", "refused": []}
-        if failure := self.failure_of(program, "--report", report, *(["--fallback"] if self.stack.fallback else [])):
+        if failure := self.failure_of(program, "--report", report):
             return result, failure
         with report.open(encoding="utf-8-sig", newline="") as file:
             rows = list(csv.DictReader(file))

@@ -21,8 +21,6 @@ class Stack:
     """A substitute that the call log must show."""
     source: str = ""
     """For a repository, the folder in it from which it is imported."""
-    fallback: bool = False
-    """Whether it calls an operator that raises on the emulator, and so runs only with `--fallback`."""
 
     @property
     def is_repository(self):
@@ -97,7 +95,6 @@ STACKS = (
         _IMPORTS.format("xformers"),
         "xformers.ops.fmha.memory_efficient_attention",
         "src",
-        fallback=True,
     ),
     Stack(
         "Wan-Video/Wan2.1",

@@ -20,13 +20,14 @@ from npu_notebook.catalog.operators.limits import Difference, differences, swept
 _ALWAYS_WHOLE = frozenset({"clone", "empty_like", "scaled_dot_product_attention"})
 # Older names that the sweep has no samples for. torch_npu has kernels for them, and none for their parts.
 _UNSWEPT = frozenset({"inverse", "inverse.out", "slogdet"})
+_WORKED_AROUND = frozenset({"linalg_det"})
 
 
 def composites_to_check() -> list[str]:
     """The operators with limits of their own that torch takes apart before the bridge sees them."""
     named = {name for each in CONDITIONS for name in each.operators if name != EVERY_OPERATOR}
     stems = {name.partition(".")[0].removesuffix("_") for name in named}
-    whole, found = swept() | _ALWAYS_WHOLE | _UNSWEPT, []
+    whole, found = swept() | _ALWAYS_WHOLE | _UNSWEPT | _WORKED_AROUND, []
     for operator in torch._C._dispatch_get_all_op_names():
         overload = operator.removeprefix("aten::")
         wanted = overload in whole or overload.partition(".")[0].removesuffix("_") in stems
@@ -78,17 +79,22 @@ def is_inside() -> bool:
     return bool(inside)
 
 
-def _review(operator: str, values: list[Any]) -> tuple[int, bool, bool, bool, torch.dtype | None]:
-    """Which arguments matter in full, whether the device may remember this answer, and how the chip runs the call."""
+def _review(operator: str, values: list[Any]) -> tuple[int, bool, bool, bool, torch.dtype | None, bool]:
+    """Which arguments matter in full, whether the device may remember this answer, how the chip runs the call,
+    and whether a workaround takes it."""
     __tracebackhide__ = True
     if operator == "npu_emulator::synchronize":
         policy.tell(WAITING, "ran")
-        return 0, policy.dismisses(WAITING), False, False, None
+        return 0, policy.dismisses(WAITING), False, False, None, False
     op, checker, overload = operator_named(operator), _checker(), operator.removeprefix("aten::")
     with torch._C.DisableTorchFunction():
         arguments = by_name(op, values, {})
     finding = checker.check_named(operator, arguments)
-    settled = finding is None or policy.dismisses(finding)
+    detours = policy.detours
+    is_asked = detours is not None and detours.concerns(op, (each.dtype for each in tensors_among(arguments.values())))
+    if detours and (finding or is_asked) and detours.takes(op, values, finding):
+        return 0, False, False, False, None, True
+    settled = not is_asked and (finding is None or policy.dismisses(finding))
     if finding is not None:
         policy.emulate(finding)
     watched = sum(1 << index for index, name in enumerate(arguments) if name in checker.rows(operator).watched)
@@ -97,7 +103,7 @@ def _review(operator: str, values: list[Any]) -> tuple[int, bool, bool, bool, to
     found = _differences_of(overload, arguments) if overload in checker.table.native else {}
     # Where there are several results, the later ones serve the CPU's backward kernel, so they keep its dtypes.
     dtype = getattr(torch, found["dtype"].detail) if "dtype" in found and len(op._schema.returns) == 1 else None
-    return watched, settled, whole, "contiguous" in found, None if op._schema.is_mutable else dtype
+    return watched, settled, whole, "contiguous" in found, None if op._schema.is_mutable else dtype, False
 
 
 def _differences_of(overload: str, arguments: dict[str, Any]) -> dict[str, Difference]:

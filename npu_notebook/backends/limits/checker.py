@@ -35,8 +35,10 @@ class Rows:
         return frozenset(name for group in groups for name in group)
 
     @property
-    def can_refuse(self) -> bool:
-        return "refused" in {*(each.verdict for each in self.limits), *(each.effect for each in self.conditions)}
+    def may_leave_the_chip(self) -> bool:
+        """Whether a call may be refused, go to the host, or go to the AI CPU for being complex."""
+        effects = {*(each.verdict for each in self.limits), *(each.effect for each in self.conditions)}
+        return not effects.isdisjoint(("refused", "host")) or any("complex64" in each.dtypes for each in self.limits)
 
 
 class Checker:
@@ -108,7 +110,8 @@ def _of_conditions(rows: Rows, operator: str, arguments: Mapping[str, Any]) -> I
         dtype = next((dtype for dtype in dtypes if dtype in condition.dtypes), "")
         if condition.dtypes and not dtype:
             continue
-        if condition.test is None or (all(tensor.dense for tensor in tensors) and _passes(condition, arguments)):
+        is_dense = all(tensor.dense for tensor in tensors)
+        if not is_dense if condition.sparse else condition.test is None or (is_dense and _passes(condition, arguments)):
             yield from_condition(condition, operator, dtype)
 
 

@@ -1,20 +1,31 @@
-"""What becomes of a finding under `strict` and `fallback`, and who hears of it."""
+"""What becomes of a finding under `strict`, and who hears of it."""
 
-from collections.abc import Callable, Collection
-from typing import Literal
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, Literal, Protocol
 
 from npu_notebook.catalog.conditions import Effect
 from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.journal import Journal
 from npu_notebook.settings import Settings
 
-Outcome = Literal["ran", "raised", "on_host"]
+Outcome = Literal["ran", "raised", "on_host", "worked_around", "in_float32"]
 Listener = Callable[[Ruling, Outcome], None]
+
+
+class Detours(Protocol):
+    """The workarounds, as the emulator sees them."""
+
+    def concerns(self, op: Any, dtypes: Iterable[str]) -> bool:
+        """Whether it must be asked about every call of this operator, and not only about those that meet a limit."""
+
+    def takes(self, op: Any, values: list[Any], finding: Ruling | None) -> bool:
+        """If so, it tells the listeners itself."""
 
 
 class Policy:
     def __init__(self) -> None:
         self.settings = Settings()
+        self.detours: Detours | None = None
         self.on_change: Callable[[], None] = lambda: None
         """Called when answers that the emulator remembers may no longer hold."""
         self._listeners: list[tuple[Listener, Collection[Effect]]] = []
@@ -39,9 +50,6 @@ class Policy:
         self._dismissed.add(finding.effect)
         return True
 
-    def falls_back(self, finding: Ruling) -> bool:
-        return self.settings.fallback and finding.effect == "refused" and finding.host_helps
-
     def tell(self, finding: Ruling, outcome: Outcome) -> None:
         for listener, effects in tuple(self._listeners):
             if finding.effect in effects:
@@ -50,13 +58,10 @@ class Policy:
     def emulate(self, finding: Ruling) -> None:
         """The emulator computes on the host in any case, so it can only raise or go on."""
         __tracebackhide__ = True
-        if self.falls_back(finding):
-            self.tell(finding, "on_host")
-        elif finding.effect == "refused" and (self.settings.strict or finding.always_raises):
+        if finding.effect == "refused" and (self.settings.strict or finding.always_raises):
             self.tell(finding, "raised")
             raise finding.error_type(f"{finding.error} (emulated)\n{finding.note}")
-        else:
-            self.tell(finding, "ran")
+        self.tell(finding, "ran")
 
 
 policy = Policy()

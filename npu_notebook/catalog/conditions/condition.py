@@ -62,6 +62,8 @@ class Condition:
     """Its parameters are named after the operator's arguments. A tensor arrives as a TensorInfo, a dtype as text."""
     dtypes: tuple[str, ...] = ()
     """If given, one of the call's tensors on the device must have one of these."""
+    sparse: bool = False
+    """Whether it is about the calls that have a sparse tensor."""
     families: tuple[str, ...] = ("A2", "A3")
     since: str = ""
     """The first torch_npu version that has the limit, where that is known."""

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from npu_notebook.catalog.conditions.condition import Condition
+from npu_notebook.catalog.operators.advice import WORKED_AROUND
 
 _CV, _NN, _MATH = (f"https://github.com/hicann/ops-{part}" for part in ("cv", "nn", "math"))
 _TWO_STEPS = "Resize in two smaller steps, which changes the values slightly, or resize on the CPU."
-_NO_DILATION = "Pool strided slices of the input, or pool on the CPU."
 
 
 def _times_larger(large: Sequence[int], small: Sequence[int]) -> float:
@@ -74,7 +74,7 @@ ROWS = (
         effect="refused",
         test=lambda dilation: max(dilation) > 1,
         what="Max pooling in one or two dimensions takes only dilation=1.",
-        fix=_NO_DILATION,
+        fix=WORKED_AROUND,
         example='F.max_pool2d(torch.ones(1, 1, 4, 4, device="npu"), 2, dilation=2)',
         basis=("docs", "source"),
         link=_NN,
@@ -86,7 +86,7 @@ ROWS = (
         effect="unverified",
         test=lambda dilation: max(dilation) > 1,
         what="CANN documents max pooling in three dimensions only with dilation=1.",
-        fix=_NO_DILATION,
+        fix="Pool on the CPU.",
         example='F.max_pool3d(torch.ones(1, 1, 4, 4, 4, device="npu"), 2, dilation=2)',
         basis=("docs",),
         link=_NN,
@@ -100,7 +100,8 @@ ROWS = (
             max(dilation[-2:]) > 255 or (not transposed and max(padding[-2:]) > 255)
         ),
         what="CANN documents a convolution's padding and dilation only up to 255. WaveNet-style layers go beyond it.",
-        fix="Pad with F.pad first. For a dilation d, fold every d-th element into the batch and use dilation=1.",
+        fix="For the padding p of a conv1d, write `F.conv1d(F.pad(x, (p, p)), weight)`. If a wide dilation fails,"
+        " use the CPU.",
         example='F.conv1d(torch.ones(1, 1, 300, device="npu"), torch.ones(1, 1, 2, device="npu"), dilation=256)',
         basis=("docs",),
         link=_NN,
@@ -111,7 +112,7 @@ ROWS = (
         effect="unverified",
         test=lambda weight, transposed: transposed and weight.ndim == 3 and weight.shape[-1] > 255,
         what="CANN documents conv_transpose1d only for kernels up to 255 long. An inverse STFT often has longer ones.",
-        fix="Multiply by the weight with matmul and add the overlapping frames with F.fold, or use the CPU.",
+        fix="If it fails, run it on the CPU.",
         example='F.conv_transpose1d(torch.ones(1, 1, 2, device="npu"), torch.ones(1, 1, 256, device="npu"))',
         basis=("docs",),
         link=_NN,
@@ -138,7 +139,7 @@ ROWS = (
         dtypes=("float16", "float32"),
         what="Along the second last dimension, CANN documents the backward of Tensor.unfold only for windows up to "
         "88 long, or 72 in float16.",
-        fix="Transpose first, so that you unfold the last dimension.",
+        fix="Unfold the last dimension: `x.mT.unfold(-1, size, step).transpose(-3, -2)`.",
         example='torch.ones(89, 2, device="npu", requires_grad=True).unfold(0, 89, 1).sum().backward()',
         basis=("docs",),
         link=_MATH,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from npu_notebook.catalog.conditions.condition import EVERY_OPERATOR, FAMILIES, Condition
-from npu_notebook.catalog.operators.advice import CAST_FLOAT8
+from npu_notebook.catalog.operators.advice import CAST_FLOAT8, WORKED_AROUND
 
 _ERROR = (
     "call {kernel} failed, error code is 161002\n"
@@ -77,7 +77,7 @@ ROWS = (
         ("index",),
         dtypes=("complex64",),
         what="The chip refuses to index a complex64 tensor with a tensor.",
-        fix="Index torch.view_as_real(x), and call torch.view_as_complex on the result.",
+        fix=WORKED_AROUND,
         example='torch.ones(2, dtype=torch.complex64).to("npu")[torch.tensor([0])]',
         link="https://github.com/vllm-project/vllm-omni/issues/4911",
         error=_ERROR.replace("{kernel}", "aclnnIndex"),
@@ -88,7 +88,7 @@ ROWS = (
         ("gather",),
         dtypes=("complex128",),
         what="The chip refuses gather with complex128.",
-        fix="Gather the real and the imaginary parts, each in float32.",
+        fix=WORKED_AROUND,
         example='torch.ones(2, dtype=torch.complex128).to("npu").gather(0, torch.tensor([0], device="npu"))',
         link="https://github.com/vllm-project/vllm-omni/issues/6571",
         error=_ERROR.replace("{kernel}", "aclnnGather"),
@@ -100,7 +100,7 @@ ROWS = (
         effect="refused",
         test=lambda dtype: dtype in ("complex64", "complex128"),
         what="The chip refuses torch.ones with a complex dtype.",
-        fix="Use torch.full(size, 1, dtype=...), which uses another kernel.",
+        fix=WORKED_AROUND,
         example='torch.ones(2, dtype=torch.complex64, device="npu")',
         basis=("docs", "source"),
         link="https://github.com/hicann/ops-math",

@@ -1,6 +1,7 @@
 """Calls that torch_npu lists as its own, but sends to the host or to the chip's slow AI CPU."""
 
 from npu_notebook.catalog.conditions.condition import FAMILIES, PLUGIN, Condition, TensorInfo
+from npu_notebook.catalog.operators.advice import WORKED_AROUND
 
 _KERNELS = f"{PLUGIN}op_plugin/ops/opapi/"
 _X = 'x = torch.ones(4, 4, device="npu")\n'
@@ -16,12 +17,24 @@ def _needs_broadcasting(indices: list[TensorInfo | None]) -> bool:
 
 ROWS = (
     Condition(
+        "sparse-product",
+        ("_sparse_mm.default", "mm.default", "addmm.default"),
+        "refused",
+        sparse=True,
+        what="torch_npu has no product of a sparse matrix.",
+        fix=WORKED_AROUND,
+        example=f'{_X}torch.sparse.mm(torch.eye(4).to_sparse().to("npu"), x)',
+        basis=("wheel",),
+        families=FAMILIES,
+        error="{operator} has no kernel for sparse tensors\nERR01007 OPS feature not supported",
+    ),
+    Condition(
         "scatter-reduce-on-the-host",
         ("scatter_reduce",),
         "host",
         test=lambda self, reduce, include_self: not (include_self and reduce == "sum" and self.dtype == "float32"),
         what="torch_npu computes scatter_reduce on the CPU, unless it is a float32 sum that includes self.",
-        fix="Use scatter_add for a sum. For a mean, divide that by a scatter_add of ones.",
+        fix=WORKED_AROUND,
         example=f'{_X}x.scatter_reduce(0, x.long(), x, "amax")',
         basis=("wheel",),
         link=f"{_KERNELS}ScatterReduceKernelNpuOpApi.cpp",
@@ -33,7 +46,7 @@ ROWS = (
         "host",
         test=lambda correction: correction is not None and correction % 1 != 0,
         what="torch_npu computes std on the CPU where the correction is not a whole number.",
-        fix="Pass correction=0, and scale the result.",
+        fix="For n values, write `x.std(correction=0) * (n / (n - correction)) ** 0.5`.",
         example=f"{_X}x.std(correction=0.5)",
         basis=("wheel",),
         link=f"{_KERNELS}StdKernelNpuOpApi.cpp",
@@ -44,7 +57,7 @@ ROWS = (
         "slow",
         test=_has_a_mask,
         what="Assigning through a bool mask runs on the chip's AI CPU, which is much slower than its AI Cores.",
-        fix="Use masked_fill_ for one value, or torch.where for a tensor.",
+        fix="For one value and a mask of x's shape, write `x.masked_fill_(mask, value)`.",
         example=f"{_X}x[x > 0] = 2",
         basis=("source",),
     ),
@@ -55,7 +68,7 @@ ROWS = (
         test=_needs_broadcasting,
         what="Assigning through indices of different shapes runs on the chip's AI CPU, which is much slower than its "
         "AI Cores.",
-        fix="Give the indices one shape first, with torch.broadcast_tensors.",
+        fix="Give the indices one shape first: `x.index_put_(torch.broadcast_tensors(rows, columns), values)`.",
         example=f'{_X}rows = torch.arange(2, device="npu")\nx[rows[:, None], rows] = 2',
         basis=("source",),
     ),

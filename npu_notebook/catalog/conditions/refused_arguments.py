@@ -45,7 +45,7 @@ ROWS = (
         ("npu::NpuFusedOptimizer.step",),
         test=lambda params: any(each.dtype not in ("float32", "float16") for each in params),
         what="torch_npu's fused optimizers take only float32 and float16 parameters.",
-        fix="Keep the parameters in float32 and use autocast, or use torch's own optimizer.",
+        fix="Use torch's own optimizer.",
         example='weight = torch.ones(2).bfloat16().to("npu").requires_grad_()\n'
         "weight.grad = weight.detach().clone()\ntorch_npu.optim.NpuFusedAdamW([weight]).step()",
         error="Fused optimizer's parameters must be either float32 or float16",

@@ -11,8 +11,8 @@ ROWS = (
         test=lambda self, output_size: self.shape[-1] > 50 * output_size[0],
         what="Linear interpolation that shrinks 480 times crashes the vector core, and the error appears at a later "
         "operator. CANN uses the same kernel for anything above 50 times.",
-        fix="For an even factor k with align_corners=False, (x[..., k//2-1::k] + x[..., k//2::k]) / 2 is the same. "
-        "Otherwise interpolate on the CPU.",
+        fix="For an even factor k that divides the length, with align_corners=False, `(x[..., k//2-1::k] + x[...,"
+        " k//2::k]) / 2` is the same. Otherwise interpolate on the CPU.",
         example='F.interpolate(torch.ones(1, 1, 960, device="npu"), scale_factor=1 / 480, mode="linear")',
         basis=("report", "source"),
         link="https://github.com/Ascend/pytorch/issues/150",
@@ -40,7 +40,8 @@ ROWS = (
         ),
         what="Conv3d was refused unless groups was 1 or the number of input channels. Huawei advised CANN 8.1 or "
         "later; we have seen no confirmation that it helps.",
-        fix="Split the input and the weight into their groups, call conv3d on each, and join the results with cat.",
+        fix="Write `torch.cat([F.conv3d(*each) for each in zip(x.chunk(groups, 1), weight.chunk(groups), "
+        "bias.chunk(groups))], 1)`, with your stride and padding.",
         example='F.conv3d(torch.ones(1, 4, 2, 2, 2, device="npu"), torch.ones(2, 2, 1, 1, 1, device="npu"), groups=2)',
         basis=("report",),
         link="https://github.com/Ascend/pytorch/issues/85",
@@ -68,7 +69,7 @@ ROWS = (
         effect="unverified",
         test=lambda indices: any(index is not None and index.dtype == "bool" for index in indices),
         what="On the 310P, x[mask] = values crashes the AI CPU (507018), and every later operator fails too.",
-        fix="Use x.index_copy_(0, mask.nonzero()[:, 0], values), or torch.where.",
+        fix="For a mask with one dimension, write `x.index_copy_(0, mask.nonzero()[:, 0], values)`.",
         example='x = torch.zeros(3, 2, device="npu")\n'
         'x[torch.tensor([True, False, True], device="npu")] = torch.ones(2, 2, device="npu")',
         basis=("report",),
@@ -83,7 +84,7 @@ ROWS = (
         test=lambda self, other: self.ndim > 0 and other.ndim == 0 and other.on_device,
         what="Shifting right by an NPU tensor with no dimensions, such as shifts[i], crashes the AI CPU (507018). The "
         "error appears at a later operator.",
-        fix="Shift by a Python number: x >> int(shift).",
+        fix="Shift by a Python number: `x >> int(shift)`.",
         example='torch.ones(4, dtype=torch.int32, device="npu") >> torch.tensor(4, device="npu")',
         basis=("report",),
         link="https://github.com/triton-lang/triton-ascend/issues/472",
@@ -117,7 +118,8 @@ ROWS = (
         effect="slow",
         test=lambda self, dtype: dtype == "int64" or (dtype is None and (self.dtype == "bool" or "int" in self.dtype)),
         what="cumsum of bools or integers gives int64, and so runs on the AI CPU.",
-        fix="Pass dtype=torch.int32, which has a faster kernel. This is exact only where the sums fit in 32 bits.",
+        fix="`x.cumsum(dim, dtype=torch.int32).long()` has a faster kernel. This is exact only where the sums fit"
+        " in 32 bits.",
         example='torch.ones(4, dtype=torch.bool, device="npu").cumsum(0)',
         basis=("report", "source"),
         link="https://github.com/flagos-ai/FlagGems-vllm/pull/818",
@@ -129,7 +131,7 @@ ROWS = (
         effect="slow",
         test=lambda self: self.dtype == "bool",
         what="CANN sorts bools as uint8, which runs on the AI CPU.",
-        fix="Cast to float32 first, with .float().",
+        fix="Sort in float32: `x.float().argsort(stable=True)`.",
         example='torch.ones(4, dtype=torch.bool, device="npu").argsort(stable=True)',
         basis=("report", "source"),
         link="https://github.com/vllm-project/vllm-ascend/issues/16865",
@@ -150,7 +152,8 @@ ROWS = (
         operators=("index_fill",),
         effect="unverified",
         what="CANN documents no index_fill kernel for the 310P, and it was reported to fail with an empty dtype list.",
-        fix="Build a bool mask of the positions, and use masked_fill or torch.where.",
+        fix="For the last dimension, write `x.masked_fill((torch.arange(x.size(-1), device=x.device) == index[:, "
+        "None] % x.size(-1)).any(0), value)`.",
         example='torch.zeros(4, device="npu").index_fill_(0, torch.tensor([1], device="npu"), -1)',
         basis=("docs", "report"),
         link="https://github.com/vllm-project/vllm-ascend/issues/10640",
@@ -163,8 +166,7 @@ ROWS = (
         effect="unverified",
         test=lambda weight, transposed: weight.ndim == 5 and not transposed,
         what="Conv3d was reported as unsupported on the 310P. A newer CANN may have it.",
-        fix="Where the stride equals the kernel size, as in a patch embedding, reshape into patches and use "
-        "F.linear. Otherwise run it on the CPU.",
+        fix="If it fails, run it on the CPU.",
         example='F.conv3d(torch.ones(1, 1, 2, 2, 2, device="npu"), torch.ones(1, 1, 1, 1, 1, device="npu"))',
         basis=("report",),
         link="https://github.com/vllm-project/vllm-ascend/issues/5017",
@@ -178,7 +180,7 @@ ROWS = (
         test=lambda ord: ord not in (2, -2, "nuc"),
         what="One project reports that the Frobenius, 1 and infinity norms of a matrix crash or hang. It gives no "
         "shapes, and the fault may be in its own kernels.",
-        fix="If it fails, write the norm with sums: x.square().sum().sqrt(), or x.abs().sum(dim).max().",
+        fix="If it fails, write the 1-norm as `x.abs().sum(-2).amax(-1)`, and the others with sums too.",
         example='torch.linalg.norm(torch.ones(2, 2, device="npu"), 1, dim=(0, 1))',
         basis=("report",),
         link="https://github.com/flagos-ai/FlagGems/pull/6355",

@@ -30,8 +30,8 @@ ERRORS = (
         "unsupported-dtype",
         Rank.CAUSE,
         "The operator has no kernel for this dtype on this chip; float64 and complex types are the usual ones.",
-        "Cast the input to a dtype that the message lists, such as with `.float()`, or run that step on the CPU. "
-        "For complex tensors, work on `torch.view_as_real(x)`.",
+        "Run it under the transfer, or run the port that `check --out` writes: both keep the values. "
+        "Or cast the input to a dtype that the message lists, if that holds all its values.",
         signs=(
             "not implemented for DT_",
             "should be in dtype support list",

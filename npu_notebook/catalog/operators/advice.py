@@ -3,30 +3,26 @@
 from dataclasses import dataclass
 
 FALLBACK = "It runs on the CPU, so its tensors are copied to the CPU and back. Replace it, or move it out of the loop."
+FOR_SPEED = "`--float32` computes float64 in single precision, and `check` then says whether the results change."
 NO_KERNEL = "Neither torch_npu nor the CPU has a kernel for it. Use another operator."
 TRANSFER = (
     "Make the tensor on the NPU, or move it once, outside the loop. For batches, pin memory and use non_blocking."
 )
-_NO_FAST_PATH = "This is the Transformer's inference fast path. Call torch.backends.mha.set_fastpath_enabled(False)."
+WORKED_AROUND = "The transfer works around this, and so does the port that `check --out` writes."
+_NO_FAST_PATH = "This is the Transformer's inference fast path. Call `torch.backends.mha.set_fastpath_enabled(False)`."
 _SOLVE_ELSEWHERE = "Call it once for a whole batch, or keep this part of the work on the CPU."
 
 INSTEAD = {
     "_nested_tensor_from_mask": _NO_FAST_PATH,
     "_nested_tensor_from_mask_left_aligned": _NO_FAST_PATH,
-    "_transformer_encoder_layer_fwd": _NO_FAST_PATH,
-    "_fused_adam_": "Drop fused=True, or use torch_npu.optim.NpuFusedAdam.",
-    "_fused_adamw_": "Drop fused=True, or use torch_npu.optim.NpuFusedAdamW.",
-    "_fused_sgd_": "Drop fused=True, or use torch_npu.optim.NpuFusedSGD.",
+    **dict.fromkeys(("_transformer_encoder_layer_fwd", "fmax", "fmin", "huber_loss", "hypot"), WORKED_AROUND),
+    **dict.fromkeys(("_fused_adam_", "_fused_adamw_", "_fused_sgd_"), "Drop fused=True."),
     "_linalg_det": _SOLVE_ELSEWHERE,
     "_linalg_eigh": _SOLVE_ELSEWHERE,
     "linalg_lstsq": _SOLVE_ELSEWHERE,
-    "_logcumsumexp": "Where the values are small, x.exp().cumsum(dim).log() stays on the NPU.",
+    "_logcumsumexp": "For float32 values between -80 and 80, `x.exp().cumsum(dim).log()` stays on the NPU.",
     "_scaled_dot_product_efficient_attention": "Call scaled_dot_product_attention, which picks Ascend's kernel.",
     "_scaled_dot_product_flash_attention": "Call scaled_dot_product_attention, which picks Ascend's kernel.",
-    "fmax": "torch.maximum stays on the NPU. It differs only for NaN.",
-    "fmin": "torch.minimum stays on the NPU. It differs only for NaN.",
-    "huber_loss": "delta * smooth_l1_loss(x, y, beta=delta) is the same, and stays on the NPU.",
-    "hypot": "(x * x + y * y).sqrt() stays on the NPU.",
 }
 """By the operator's name, without namespace and overload."""
 

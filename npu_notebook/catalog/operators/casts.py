@@ -26,9 +26,7 @@ _TARGETS = {
     "complex128": {"complex64": _FEWER_DIGITS},
 }
 _METHODS = {"int32": "int", "int64": "long", "float16": "half", "float32": "float", "complex64": "cfloat"}
-_AS_PAIRS = "Work on torch.view_as_real(x), which holds the real and imaginary parts as floats."
-_ON_THE_CPU = "No other dtype helps here. Do this step on the CPU, or use another operator."
-_WHERE_FLOAT64_IS_NEEDED = "Where you need float64, compute on the CPU, and move the result with .float()."
+_ON_THE_CPU = "No other dtype helps here. Do this step on the CPU, or switch the transfer on, which finds a way."
 
 # The table has no rows for what torch itself refuses, such as a float here.
 _INTEGER_OPERATORS = re.compile(r"bitwise_|__i?(and|or|xor|lshift|rshift)__|gcd|lcm|bincount|one_hot|randperm")
@@ -81,11 +79,8 @@ def _advice(
         unusable |= {"int32", "int64"}
     for target, loss in _TARGETS.get(dtype, {}).items():
         if target not in unusable and (not allowed or target in allowed):
-            sentences = [_how(operator, arguments, dtype, target), loss]
-            if dtype == "float64":
-                sentences.append(_WHERE_FLOAT64_IS_NEEDED)
-            return " ".join(filter(None, sentences))
-    return _AS_PAIRS if dtype.startswith("complex") else _ON_THE_CPU
+            return " ".join(filter(None, (_how(operator, arguments, dtype, target), loss)))
+    return _ON_THE_CPU
 
 
 def _how(operator: str, arguments: tuple[str, ...], dtype: str, target: str) -> str:

@@ -3,11 +3,14 @@
 import functools
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 FORMAT = 1
+HIDDEN_PUT = "_index_put_impl_"
+"""The backward of indexing calls this, and it launches `index_put_`'s kernel. The sweep cannot see it: under a
+dispatch mode, backward calls `index_put`."""
 LIMITS_FILE = Path(__file__).with_name("limits.json")
 
 Verdict = Literal["refused", "unverified", "host", "ai_cpu", "sync"]
@@ -119,6 +122,7 @@ def limits_for(family: str) -> Mapping[str, tuple[Limit, ...]]:
         if family in row["families"].split():
             for limit in _limits_in(row):
                 found.setdefault(limit.overload, []).append(limit)
+    found[HIDDEN_PUT] = [replace(limit, overload=HIDDEN_PUT) for limit in found.get("index_put_", ())]
     return {name: tuple(sorted(each, key=lambda limit: VERDICTS.index(limit.verdict))) for name, each in found.items()}
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from npu_notebook.backends.limits import policy
 from npu_notebook.backends.limits.describing import by_name, describe
 from npu_notebook.backends.limits.on_chip import checker_for_this_chip
 from npu_notebook.backends.limits.policy import Listener
@@ -14,6 +13,7 @@ from npu_notebook.catalog.conditions import TensorInfo
 from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.diagnostics.watching import is_on_npu
 from npu_notebook.journal import Journal
+from npu_notebook.substitutes.workarounds import kernels
 
 _ATTENTION = torch.ops.aten.scaled_dot_product_attention.default
 
@@ -23,8 +23,11 @@ class ChipChecks:
         self._torch_npu, self._listener = torch_npu, listener
 
     def check(self, op: Any, args: Any, kwargs: Any) -> None:
+        """A call that is worked around reports itself."""
         if op is not _ATTENTION and any(map(is_on_npu, args)):
-            self._report(checker_for_this_chip(self._torch_npu).check(op, args, kwargs))
+            finding = checker_for_this_chip(self._torch_npu).check(op, args, kwargs)
+            if not (finding and kernels.would_take(op, args, kwargs)):
+                self._report(finding)
 
     def watch_attention(self, journal: Journal) -> None:
         """torch_npu chooses attention's path above autograd, where no dispatch mode sees the call."""
@@ -41,7 +44,7 @@ class ChipChecks:
         journal.set(torch.nn.functional, "scaled_dot_product_attention", checked)
 
     def _report(self, finding: Ruling | None) -> None:
-        if finding is not None and not policy.falls_back(finding):  # the fallback reports itself
+        if finding is not None:
             self._listener(finding, "ran")
 
 

@@ -12,6 +12,7 @@ import torch
 
 from npu_notebook.backends.limits import Outcome, policy
 from npu_notebook.backends.support import fallbacks, has_kernel, support_of
+from npu_notebook.calllog.findings import DETOURS
 from npu_notebook.catalog.conditions.ruling import EFFECTS, WAITING, Ruling
 from npu_notebook.catalog.operators import advice, short_name, table_for
 from npu_notebook.diagnostics.profile import waits
@@ -34,6 +35,8 @@ class _Thread(threading.local):
     is_watched = False
     placed = ""
     """The operator that a finding has just given a row, so that it needs no other."""
+    detoured = ""
+    """The operator that a workaround has just taken."""
     refused_at: object = None
     """The site of the last refusal. The parts of that operator do not run on the NPU."""
 
@@ -93,7 +96,7 @@ class Recorder(Watcher):
         handler = self._handlers.get(op)
         if handler is None:
             handler = self._handlers[op] = self._handler_for(op)
-        self._thread.placed, kwargs = "", kwargs or {}
+        self._thread.placed, self._thread.detoured, kwargs = "", "", kwargs or {}
         self.rows.note_nodes()
         if self.on_chip:  # the emulator checks each call itself
             self._chip.check(op, args, kwargs)
@@ -120,14 +123,16 @@ class Recorder(Watcher):
     def _found(self, finding: Ruling, outcome: Outcome) -> None:
         if finding.effect == "sync" and waits.wait_of(finding.operator):
             return  # `_may_wait` counts it
-        if finding.operator in self._falling_back and not finding.always_raises:
+        if outcome in DETOURS:
+            self._thread.detoured = finding.operator
+        elif finding.operator in self._falling_back and not finding.always_raises:
             return  # this version has no kernel to which the limit could apply
         if finding is WAITING:
             self._waited(finding.operator, finding.fix)
         elif self._thread.is_watched:
             self.counted(self.rows.count_finding(finding, outcome))
             self._thread.placed = finding.operator
-            if finding.effect in ("refused", "host"):
+            if finding.effect in ("refused", "host") and outcome not in DETOURS:
                 self._thread.refused_at = self.rows.here()
 
     def _is_part(self) -> bool:
@@ -147,7 +152,7 @@ class Recorder(Watcher):
             if self._is_part() and self._thread.refused_at is self.rows.here():
                 return
             self._thread.refused_at = None
-        if op != self._thread.placed or placement != "npu":
+        if op != self._thread.detoured and (op != self._thread.placed or placement != "npu"):
             self.counted(self.rows.count(op, placement, note, seconds, size))
 
     def counted(self, row: Row) -> None:

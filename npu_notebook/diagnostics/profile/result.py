@@ -12,12 +12,12 @@ from npu_notebook import reports
 from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.catalog.operators import short_name
 from npu_notebook.catalog.operators.advice import FUSIONS
-from npu_notebook.places import Placed
+from npu_notebook.places import NOWHERE, Placed, Site
 
 if TYPE_CHECKING:
     import pandas
 
-PLACEMENTS = ("refused", "no_kernel", "cpu_fallback", "slow", "unverified", "sync", "transfer", "npu")
+PLACEMENTS = ("refused", "no_kernel", "cpu_fallback", "slow", "unverified", "sync", "transfer", "workaround", "npu")
 COLUMNS = ("cell", "file", "line", "source", "op", "placement", "count", "seconds", "bytes", "note", "library")
 KILLED = "A process was killed, so its record ends at an earlier optimizer step."
 
@@ -46,6 +46,8 @@ class Row(Placed):
     finding: Ruling | None = None
     work: int = 0
     """Under `check`: the bytes of the calls' tensors."""
+    made_at: Site = NOWHERE
+    """Under `check`, for a call in float64: the line that last made such a tensor."""
     last_step: int = 0
     """How many steps had been taken at the last call."""
 
@@ -121,7 +123,7 @@ class Profile:
         """A copy to the host is listed once, as the sync that it is."""
         rows = self.rows
         syncs = {(row.place, row.op) for row in rows if row.placement == "sync"}
-        problems = [row for row in rows if row.placement != "npu"]
+        problems = [row for row in rows if row.placement not in ("npu", "workaround")]
         return [
             *(row for row in problems if row.placement == "sync" or (row.place, row.op) not in syncs),
             *_fusions(rows),

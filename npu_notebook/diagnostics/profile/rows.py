@@ -11,7 +11,7 @@ import torch
 
 from npu_notebook.backends.limits import Outcome
 from npu_notebook.backends.limits.checker import computes
-from npu_notebook.calllog.findings import RAN_ON_HOST, backward_step
+from npu_notebook.calllog.findings import DETOURS, backward_step, note_on
 from npu_notebook.calllog.sites import OUR_FOLDER, locate, package_of, user_frame
 from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.diagnostics.profile.result import Clock, Row
@@ -88,12 +88,10 @@ class Rows:
         return self._nodes.sites[index] if index < len(self._nodes.ends) else None
 
     def count_finding(self, finding: Ruling, outcome: Outcome) -> Row:
-        if outcome == "on_host":
-            row = self.count(finding.operator, "cpu_fallback", f"{RAN_ON_HOST} {finding.note}")
-        else:
-            row = self.count(
-                finding.operator, "cpu_fallback" if finding.effect == "host" else finding.effect, finding.note
-            )
+        placement = {"host": "cpu_fallback"}.get(finding.effect, finding.effect)
+        if outcome in DETOURS:
+            placement = "cpu_fallback" if outcome == "on_host" else "workaround"
+        row = self.count(finding.operator, placement, note_on(finding, outcome))
         row.finding = finding
         return row
 

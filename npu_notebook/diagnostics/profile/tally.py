@@ -1,6 +1,7 @@
 """The operators of a process under `check`. The emulator counts them itself; on a chip, a profile does."""
 
 import ctypes
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,8 @@ import torch
 from npu_notebook.backends.limits import Outcome, policy
 from npu_notebook.backends.support import support_of
 from npu_notebook.backends.untraced import hide_from_dynamo
+from npu_notebook.calllog.findings import DETOURS, backward_step
+from npu_notebook.calllog.sites import locate, user_frame
 from npu_notebook.catalog.conditions.ruling import Ruling
 from npu_notebook.catalog.operators import short_name, table_for
 from npu_notebook.diagnostics.profile import recorder
@@ -18,13 +21,15 @@ from npu_notebook.diagnostics.profile.result import Clock, Row, Tally
 from npu_notebook.diagnostics.profile.rows import Rows
 from npu_notebook.diagnostics.watching import is_on_npu, name_of, on_chip, tensors_in
 from npu_notebook.journal import Journal
+from npu_notebook.places import NOWHERE, Site
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.orders import orders
 from npu_notebook.state import state
+from npu_notebook.substitutes.workarounds import engine
 
 _LOCATED = 30_000
 """So many plain calls get their line. Finding it takes longer than a small operator does."""
-_PLAIN = ("npu", "transfer", "sync")
+_PLAIN = ("npu", "transfer", "sync", "workaround")
 _READING = (torch.ops.aten._local_scalar_dense.default, torch.ops.aten._to_copy.default, torch.ops.aten.copy_.default)
 _LOOKUPS = ("_index_put_impl_", "embedding", "index", "index_put_", "index_select")
 _HEAVY = ("addmm", "baddbmm", "bmm", "convolution", "mkldnn_rnn_layer", "mm")
@@ -60,7 +65,7 @@ class _OnHost:
         self.rows = Rows(self.recorded)
 
     def count(self, operator: str, work: int) -> None:
-        if torch.utils.data.get_worker_info() is None:
+        if torch.utils.data.get_worker_info() is None and not engine.thread.on_host:
             self.rows.count(operator, "host").work += work
 
 
@@ -72,6 +77,7 @@ class _InTheDevice:
         self._recorded: list[Row] = []
         self._rows, self._host = Rows(self._recorded), _OnHost()
         self._preparation = _Preparation()
+        self._made_float64_at, self._sites = NOWHERE, dict[Any, Site]()
         self._supports: dict[str, str] = {}
         self._unlocated: dict[str, ctypes.c_int64] = {}
         self._charges: dict[int, ctypes.c_int64] = {}
@@ -81,6 +87,7 @@ class _InTheDevice:
             "seen": self._seen,
             "on_host": self._on_host,
             "made_nodes": self._made_nodes,
+            "made_float64": self._made_float64,
             "read": _was_read,
         }
         for name, listener in listeners.items():
@@ -134,8 +141,17 @@ class _InTheDevice:
         self._rows.note_nodes()
 
     def _found(self, finding: Ruling, outcome: Outcome) -> None:
-        if finding.always_raises or self._support(finding.operator) != "cpu_fallback":
-            self._charge(self._rows.count_finding(finding, outcome))
+        if outcome in DETOURS or finding.always_raises or self._support(finding.operator) != "cpu_fallback":
+            row = self._rows.count_finding(finding, outcome)
+            if row.count == 1 and ("float64" in finding.dtype or "complex128" in finding.dtype):
+                row.made_at = self._made_float64_at
+            self._charge(row)
+
+    def _made_float64(self) -> None:
+        if not engine.thread.running and not backward_step() and (frame := user_frame(sys._getframe())):
+            self._made_float64_at = self._sites.get(key := (frame.f_code, frame.f_lineno)) or self._sites.setdefault(
+                key, locate(frame)
+            )
 
     def _charge(self, row: Row) -> None:
         self._native.npu_charge(ctypes.byref(self._charges.setdefault(id(row), ctypes.c_int64())))

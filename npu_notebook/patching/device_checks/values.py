@@ -4,6 +4,7 @@ import contextlib
 import functools
 import gc
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from types import FunctionType, ModuleType
@@ -51,6 +52,8 @@ def level_of(value: Any, depth: int = 2) -> Level:
         if as_cuda(value) is not value:
             return Level.SURE
         return Level.CUDA if is_cuda_text(value) else Level.NONE
+    if kind is re.Pattern:
+        return Level.CUDA if is_cuda_text(value.pattern) else Level.NONE
     if learned.get(value.__name__ if kind is FunctionType else kind.__name__) is Level.SURE:
         return Level.SURE
     if not depth or not issubclass(kind, (*CONTAINERS, dict)):

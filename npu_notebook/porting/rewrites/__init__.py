@@ -18,6 +18,7 @@ from npu_notebook.porting.rewrites import (
     tensor_methods,
     torch_names,
     transfer_only,
+    workarounds,
 )
 
 REWRITES = (
@@ -52,6 +53,7 @@ REWRITES = (
     shell_lines.sourced_files,
     limits.find,
     refused_dtypes.find,
+    workarounds.of_logged_calls,
     device_properties.find,
     cuda_in_text.find,
     leftover_words.find,

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from npu_notebook.porting.edits import Edit
-from npu_notebook.porting.findings import Need, ScanFinding
+from npu_notebook.porting.findings import SUBSTITUTES_FOLDER, Need, ScanFinding
 from npu_notebook.porting.parsing.syntax import Code
 from npu_notebook.porting.program import Program
 
@@ -42,6 +42,9 @@ def header_for(program: Program, findings: Sequence[ScanFinding]) -> Header | No
         lines["torch_npu"] = "import torch_npu"
     if program.accelerator not in program.names.bindings:
         lines["accelerator"] = f"{program.accelerator} = {program.accelerator_query}"
+    if any("workarounds" in finding.needs for finding in findings):
+        prefix = program.project.imports.place_for(program, SUBSTITUTES_FOLDER)[0]
+        lines["workarounds"] = f"from {prefix} import workarounds as _npu_workarounds"
 
     others = [(code, node) for code, node in early if _mentions_torch(program, node)]
     if anchors := imports_torch or ([] if program.portable else others):

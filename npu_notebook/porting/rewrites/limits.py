@@ -8,11 +8,14 @@ from npu_notebook.porting.dataflow.tensors import is_on_cpu
 from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import last_name
 from npu_notebook.porting.parsing.names import FUNCTIONS
+from npu_notebook.porting.parsing.syntax import Spot
 from npu_notebook.porting.program import Program
 from npu_notebook.porting.rewrites.refused_dtypes import refusals
+from npu_notebook.porting.rewrites.workarounds import CAST, needing
 
-_FLOAT64 = "On the NPU a cast to float64 gives float32. Keep work that needs float64 on the CPU."
-_COMPLEX = "Indexing complex64 and gathering complex128 fail on {}. Compute with real pairs, as rotary embeddings can."
+_FLOAT64 = "On the NPU a cast to float64 gives float32."
+_COMPLEX = "Indexing complex64 and gathering complex128 fail on {}."
+_INDEXING = tuple((name, dtype) for name in ("index", "gather") for dtype in ("complex64", "complex128"))
 _MAKE_COMPLEX = ("torch.polar", "torch.view_as_complex")
 _RECURRENT = {"LSTM": ("dropout", "proj_size"), "GRU": ("dropout",)}
 _BITWISE = (".ReduceOp.BAND", ".ReduceOp.BOR", ".ReduceOp.BXOR")
@@ -31,10 +34,10 @@ def find(program: Program) -> Iterator[ScanFinding]:
         elif use.api == "torch.bfloat16" and not chip.bfloat16:
             yield program.finding(use.node, "bfloat16", "unsupported", no_bfloat16)
         elif use.api in ("torch.float64", "torch.double") and _is_cast(program, parent):
-            yield program.finding(use.node, "float64-cast", "approximate", _FLOAT64)
+            yield _cast(program, use.node)
         elif use.api in _MAKE_COMPLEX and "complex64" in refusals(chip.generation).get("index", ()):
             if not (call and _is_only_taken_apart(program, call)):
-                yield program.finding(use.node, "complex-indexing", "approximate", _COMPLEX.format(chip.name))
+                yield needing(program, use.node, "complex-indexing", _COMPLEX.format(chip.name), *_INDEXING)
         elif use.api.endswith(_BITWISE):
             yield program.finding(use.node, "hccl-reduction", "unsupported", "HCCL has no bitwise reductions.")
         elif call and name in _RECURRENT:
@@ -44,13 +47,17 @@ def find(program: Program) -> Iterator[ScanFinding]:
                     yield program.finding(option, "recurrent-option", "approximate", note)
     for node in program.attributes("double"):
         if program.call_of(node) and not program.names.api(node) and not is_on_cpu(program, node.value):
-            yield program.finding(program.last_part(node), "float64-cast", "approximate", _FLOAT64)
+            yield _cast(program, program.last_part(node))
     for node in () if chip.bfloat16 else program.attributes("bfloat16"):
         if program.call_of(node):
             yield program.finding(program.last_part(node), "bfloat16", "unsupported", no_bfloat16)
     for keyword in () if chip.bfloat16 else program.nodes(ast.keyword):
         if keyword.arg == "bf16" and getattr(keyword.value, "value", None) is True:
             yield program.finding(keyword, "bfloat16", "unsupported", no_bfloat16)
+
+
+def _cast(program: Program, where: ast.AST | Spot) -> ScanFinding:
+    return needing(program, where, "float64-cast", _FLOAT64, (CAST, "float64"))
 
 
 def _without_channels_last(program: Program, node: ast.expr) -> ScanFinding:

@@ -11,6 +11,7 @@ from npu_notebook.catalog.operators.limits import limits_for, swept
 from npu_notebook.porting.findings import ScanFinding
 from npu_notebook.porting.parsing.index import argument, last_name, string
 from npu_notebook.porting.program import Program
+from npu_notebook.porting.rewrites.workarounds import needing
 
 # No other operand can promote these to a dtype that the chip takes, so one known operand is enough.
 _DTYPES = {
@@ -40,8 +41,8 @@ def find(program: Program) -> Iterator[ScanFinding]:
         limits = refusals(program.chip.generation).get(name, {})
         tensor = _tensor(program, operand, _MAX_STEPS) if limits else None
         if tensor and tensor.on_device and (limit := limits.get(tensor.dtype)):
-            note = f"{program.chip.name} refuses {name} on {tensor.dtype}, according to {limit.rests_on}. {limit.fix}"
-            yield program.finding(node, "refused-dtype", "approximate", note)
+            note = f"{program.chip.name} refuses {name} on {tensor.dtype}, according to {limit.rests_on}."
+            yield needing(program, node, "refused-dtype", note, ("*", tensor.dtype))
 
 
 def _operations(program: Program) -> Iterator[tuple[ast.AST, str, ast.expr]]:
@@ -90,7 +91,13 @@ def refusals(family: str) -> dict[str, dict[str, Ruling]]:
             if limit.verdict == "refused":
                 found.setdefault(name, {}).update({dtype: from_limit(limit, dtype, family) for dtype in limit.dtypes})
     for row in CONDITIONS:
-        if row.effect == "refused" and row.test is None and family in row.families and not row.fixed_in:
+        if (
+            row.effect == "refused"
+            and row.test is None
+            and not row.sparse
+            and family in row.families
+            and not row.fixed_in
+        ):
             for name in row.operators:
                 found.setdefault(name, {}).update({dtype: from_condition(row, name, dtype) for dtype in row.dtypes})
     return found

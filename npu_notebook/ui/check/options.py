@@ -31,6 +31,7 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     },
     "--nproc": {"type": int, "metavar": "N", "help": "start N ranks on this machine, with torchrun"},
     "--no-port": {"action": "store_true", "help": "run only the original program, and not its ported copy"},
+    "--out": {"metavar": "DIR", "help": "write the port that was tested to this folder, with its workarounds"},
     "--against": {"metavar": "REPORT", "help": "compare the results with those in an earlier .json report"},
     "--project": {
         "metavar": "DIR",
@@ -77,12 +78,15 @@ def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
         nproc=args.nproc,
         port=not args.no_port,
         against=args.against,
+        out=args.out,
         project=args.project,
         writable=args.writable or (),
         in_place=args.in_place,
         progress=functools.partial(show_progress, in_notebook=in_notebook),
         **{option.name: getattr(args, option.name) for option in OPTIONS},
     )
+    if args.out and not result.written_to:
+        print("npu-notebook: no port was tested, so none was written.", file=sys.stderr)
     if blamed := [option for option in misplaced if option in result.output]:
         fix = f"The program got `{blamed[0]}`. {_PUT_IT_FIRST}"
         crashes = [replace(each, fix=fix) for each in result.findings[:1] if each.topic == "run"]

@@ -96,8 +96,9 @@ class CheckView(View):
 
     @property
     def spared(self) -> list[tuple[str, str]]:
-        """What a real run would have done: each a sentence, and the names that it is about."""
+        """What was written, and what a real run would have done: each a sentence, and the names that it is about."""
         effects = (
+            ("The port that was tested is in:", tuple(filter(None, [self.result.written_to]))),
             ("Your files are unchanged. A real run would replace or remove:", self.result.changed),
             ("Nothing was uploaded. A real run would change these repositories:", self.result.uploads),
         )

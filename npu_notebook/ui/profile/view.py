@@ -19,6 +19,7 @@ _PLACEMENTS: dict[str, parts.Tone] = {
     "refused": "bad",
     "no_kernel": "bad",
     "cpu_fallback": "bad",
+    "workaround": "info",
     "slow": "warn",
     "unverified": "warn",
     "sync": "warn",

@@ -37,7 +37,9 @@ class StatusView(View):
         route = "device npu only"
         if status.on:
             route = "cuda → cpu" if status.backend == "cpu" else "cuda → npu"
-        options = [name for name, on in (("strict", status.strict), ("fallback", status.fallback)) if on]
+        usual = status.on and not status.strict
+        chosen = {"strict": status.strict, "fallback": status.fallback > usual, "no fallback": status.fallback < usual}
+        options = [name for name, on in {**chosen, "float32": status.float32}.items() if on]
         return ", ".join(filter(None, (route, f"{status.backend} backend", devices, *options, recorded)))
 
     def body(self) -> Html:

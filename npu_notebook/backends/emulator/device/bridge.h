@@ -27,6 +27,7 @@ class Bridge final : public c10::OperatorKernel {
     auto arguments = Arguments(*stack).last(op.schema().arguments().size());
     auto target = find_device(op.schema(), arguments);
     auto treatment = check_(arguments);
+    if (takes_detour(treatment)) return take_detour(op, stack);
     if (cpu_key_ == DispatchKey::CPU && !Inside::now && !machine.as_cuda && edition_ != Fallbacks::edition) {
       edition_ = Fallbacks::edition.load();
       Fallbacks::get().warn_once(name_);

@@ -109,7 +109,7 @@ TORCH_LIBRARY(npu_emulator, library) {
   // Python implements this, so that the device needs no Python headers.
   library.def(
       "review(str operator, Any[] arguments) -> (int watched, bool settled, bool whole, bool contiguous, "
-      "ScalarType? dtype)");
+      "ScalarType? dtype, bool detour)");
   library.def("synchronize() -> ()");
   // ctypes cannot return a generator.
   library.def("default_generator(int index) -> Generator?",
@@ -120,6 +120,7 @@ TORCH_LIBRARY(npu_tally, library) {
   library.def("seen(str operator, bool locates) -> int");
   library.def("on_host(str operator, int work) -> ()");
   library.def("made_nodes() -> ()");
+  library.def("made_float64() -> ()");
   library.def("read(Tensor tensor) -> ()");
 }
 

@@ -34,10 +34,20 @@ Treatment check_call(Check& check, const Values&... values) {
   return check(arguments);
 }
 
+// The check of a call that has not come boxed. It gives the results if a workaround has taken the call.
+template <typename... Values>
+std::optional<c10::Stack> check_or_detour(Check& check, const Values&... values) {
+  if (!takes_detour(check_call(check, values...))) return std::nullopt;
+  c10::Stack stack{values...};
+  take_detour(check.handle(), &stack);
+  return stack;
+}
+
 inline Tensor empty(IntArrayRef size, Dtype dtype, Layout layout, Device device, Flag pin, Format format) {
   static Check check("aten::empty", "memory_format");
   if (is_channels_last(format)) check_call(check, size, dtype, layout, device, pin, format);
   TORCH_CHECK(!pin.value_or(false), "Only dense CPU tensors can be pinned");
+  if (dtype && !Inside::now) tally::note_float64(*dtype);
   c10::OptionalDeviceGuard guard(device);
   return at::detail::empty_generic(size, &device_allocator, DispatchKeySet(DispatchKey::PrivateUse1),
                                    c10::dtype_or_default(dtype), format);
@@ -58,7 +68,7 @@ inline Tensor& copy_(Tensor& to, const Tensor& from, bool non_blocking) {
   use_device();
   if (to.is_same(from)) return to;
   static Check check("aten::copy_");
-  if (to.is_privateuseone() && from.is_privateuseone()) check_call(check, to, from, non_blocking);
+  if (to.is_privateuseone() && from.is_privateuseone() && check_or_detour(check, to, from, non_blocking)) return to;
   c10::impl::ExcludeDispatchKeyGuard below(c10::autograd_dispatch_keyset_with_ADInplaceOrView);
   Views views(to.device());  // one set of views, so that the kernel notices an overlap
   for (const auto& tensor : {to, from})
@@ -72,13 +82,19 @@ inline Tensor to_copy(const Tensor& self, Dtype dtype, Layout layout, Device dev
                       Format format) {
   TORCH_CHECK(!is_channels_last(format), "Only contiguous_format or preserve_format is supported.", kNotSupported);
   // Naming the device, as in `.to("npu", torch.float64)`, keeps float64.
-  if (!machine.as_cuda && !device && dtype == c10::kDouble && self.scalar_type() != c10::kDouble) {
+  static Check cast("aten::to", "dtype"), check("aten::_to_copy");
+  if (!machine.as_cuda && !device && dtype == c10::kDouble && self.scalar_type() != c10::kDouble &&
+      !takes_detour(check_call(cast, self, dtype, non_blocking, false, format))) {
     TORCH_WARN_ONCE("Device do not support double dtype now, dtype cast replace with float. (emulated)");
     dtype = c10::kFloat;
   }
-  static Check check("aten::_to_copy");
-  if (self.is_privateuseone() && (!device || device->type() == kNpu))
-    check_call(check, self, dtype, layout, device, pin, non_blocking, format);
+  auto made = dtype.value_or(self.scalar_type());
+  if (device ? device->type() == kNpu : self.is_privateuseone()) {
+    if (made != self.scalar_type() || self.is_cpu()) tally::note_float64(made);
+    if (self.is_privateuseone())
+      if (auto results = check_or_detour(check, self, dtype, layout, device, pin, non_blocking, format))
+        return results->at(0).toTensor();
+  }
   Inside inside(true);
   // A copy that does not block asks for pinned memory, which a hidden device no longer has.
   return at::native::_to_copy(self, dtype, layout, device, pin, non_blocking && machine.shown, format);
@@ -100,7 +116,8 @@ inline c10::Scalar item(const Tensor& tensor) {
 // The CPU's kernel takes no generator, and would draw from the CPU's.
 inline std::tuple<Tensor, Tensor> dropout(const Tensor& input, double p, Flag train) {
   static Check check("aten::native_dropout");
-  check_call(check, input, p, train);
+  if (auto results = check_or_detour(check, input, p, train))
+    return {results->at(0).toTensor(), results->at(1).toTensor()};
   Inside inside(true);
   if (!train.value_or(true))
     return {input.clone(), at::empty_like(input, input.options().dtype(c10::kBool)).fill_(true)};

@@ -17,6 +17,13 @@ struct Treatment {
   uint8_t dtype : 6;       // one more than the result's ScalarType, where that differs
 };
 
+// A workaround takes the call. Such an answer is never remembered, so it needs no bit of its own.
+constexpr uint8_t kDetour = 63;
+inline bool takes_detour(Treatment treatment) { return treatment.dtype == kDetour; }
+inline void take_detour(const c10::OperatorHandle& op, c10::Stack* stack) {
+  op.callBoxedForDispatchKey(c10::DispatchKey::TESTING_ONLY_GenericMode, *stack);  // `KEY` of workarounds.py
+}
+
 // A hash of all that a limit can depend on: each argument's type, dtype and rank, and the whole of a watched one.
 class Signature {
  public:
@@ -79,13 +86,18 @@ class Check {
       : Check(c10::Dispatcher::singleton().findSchemaOrThrow(name, overload).operator_name()) {}
   explicit Check(c10::OperatorName op) : op_(std::move(op)), id_(std::hash<c10::OperatorName>()(op_)), counter_(op_) {}
 
+  c10::OperatorHandle handle() const { return *c10::Dispatcher::singleton().findOp(op_); }
+
   Treatment operator()(Arguments arguments) {
-    if (tally::figures.on.load(std::memory_order_relaxed)) counter_.count(op_, arguments, Inside::now);
+    bool counts = tally::figures.on.load(std::memory_order_relaxed);
+    if (counts) counter_.weigh(arguments, Inside::now);
     if (Inside::now) return {};
     uint64_t seed = id_ + edition.load(std::memory_order_relaxed);
     uint64_t hash = Signature(seed, arguments, watched_.load(std::memory_order_relaxed)).hash();
     uint64_t known = slot(hash).load(std::memory_order_relaxed);
-    return known >> 8 == hash >> 8 ? c10::bit_cast<Treatment>(uint8_t(known)) : ask(seed, arguments);
+    auto treatment = known >> 8 == hash >> 8 ? c10::bit_cast<Treatment>(uint8_t(known)) : ask(seed, arguments);
+    if (counts && !takes_detour(treatment)) counter_.count(op_);
+    return treatment;
   }
 
  private:
@@ -100,6 +112,7 @@ class Check {
     if (!review.hasKernelForDispatchKey(c10::DispatchKey::CPU)) return {};  // Python is shutting down
     c10::Stack stack{c10::toString(op_), with_dtypes_named(arguments)};
     review.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &stack);
+    if (stack[5].toBool()) return {false, false, kDetour};
     uint64_t watched = watched_ = stack[0].toInt();
     Treatment treatment{stack[2].toBool(), stack[3].toBool(), uint8_t(stack[4].isNone() ? 0 : stack[4].toInt() + 1)};
     if (bool settled = stack[1].toBool(); settled) {
@@ -142,6 +155,7 @@ class Gate final : public c10::OperatorKernel {
     size_t first = stack->size() - schema.arguments().size();
     Arguments arguments(stack->data() + first, schema.arguments().size());
     auto treatment = is_traced(arguments) ? Treatment{} : check_(arguments);
+    if (takes_detour(treatment)) return take_detour(op, stack);
     Inside inside(treatment.whole);
     op.callBoxedForDispatchKey(composite_, *stack);
     if (!treatment.contiguous || schema.is_mutable()) return;

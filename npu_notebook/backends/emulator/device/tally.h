@@ -41,6 +41,11 @@ inline c10::OperatorHandle listener(const char* name) {
   return c10::Dispatcher::singleton().findSchemaOrThrow(name, "");
 }
 
+inline void note_float64(c10::ScalarType dtype) {
+  static auto made = listener("npu_tally::made_float64");
+  if (figures.on && (dtype == c10::kDouble || dtype == c10::kComplexDouble)) tell(made, {});
+}
+
 inline void note_read(const at::Tensor& tensor) {
   static auto read = listener("npu_tally::read");
   if (figures.on) tell(read, {tensor});
@@ -64,7 +69,7 @@ class Counter {
  public:
   explicit Counter(const c10::OperatorName& op) : looks_up_(kLookups.count(op.name)) {}
 
-  void count(const c10::OperatorName& op, Arguments arguments, bool is_part) {
+  void weigh(Arguments arguments, bool is_part) {
     int64_t work = work_of(arguments) - (looks_up_ ? untouched_of(arguments) : 0);
     figures.work += work;
     if (is_part) {
@@ -72,6 +77,9 @@ class Counter {
       return;
     }
     latest_work = work, charged = nullptr;
+  }
+
+  void count(const c10::OperatorName& op) {
     bool locates = figures.to_locate > 0 && figures.to_locate-- > 0;
     if (!locates && calls_) return void(++*calls_);
     static auto seen = listener("npu_tally::seen");

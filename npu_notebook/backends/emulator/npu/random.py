@@ -7,9 +7,11 @@ from typing import Any
 import torch
 
 from npu_notebook.backends.emulator.npu.utils import _get_device_index, checked_index, device_count
+from npu_notebook.backends.emulator.runtime import runtime
 from npu_notebook.catalog.options import MAX_DEVICES
 
 __all__ = [
+    "_next_seed",
     "get_rng_state",
     "get_rng_state_all",
     "initial_seed",
@@ -64,3 +66,8 @@ def get_rng_state_all() -> list[torch.Tensor]:
 def set_rng_state_all(new_states: Iterable[torch.Tensor]) -> None:
     for index, state in enumerate(new_states):
         set_rng_state(state, index)
+
+
+def _next_seed(device: Any) -> int:
+    """That of the numbers which the next operator would draw, for one that runs on the host in its place."""
+    return int(runtime.native.npu_next_seed(checked_index(device)))

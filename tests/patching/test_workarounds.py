@@ -1,10 +1,11 @@
-"""`fallback` on torch_npu itself."""
+"""The workarounds under the transfer, on the emulator and in front of torch_npu's own kernels."""
 
 import pytest
 import torch
 
 import npu_notebook
-from npu_notebook.backends.limits.on_host import run_on_host
+from npu_notebook.substitutes.workarounds.calls import Call
+from npu_notebook.substitutes.workarounds.host import run_on_host
 
 pytestmark = pytest.mark.filterwarnings("ignore::npu_notebook.calllog.findings.ChipLimitWarning")
 
@@ -18,7 +19,7 @@ def kernels_of(operator):
     return torch._C._dispatch_dump(operator)
 
 
-@pytest.mark.transfer(fallback=True)
+@pytest.mark.transfer
 @pytest.mark.both_backends
 @pytest.mark.parametrize("multiply", [torch.mm, torch.matmul])
 def test_a_refused_operator_runs_on_the_host_forward_and_backward(multiply):
@@ -32,7 +33,7 @@ def test_a_refused_operator_runs_on_the_host_forward_and_backward(multiply):
     assert not on_host().empty
 
 
-@pytest.mark.transfer(fallback=True)
+@pytest.mark.transfer
 @pytest.mark.both_backends
 def test_a_fallback_is_logged_at_the_users_line_in_backward_too():
     weight = torch.ones(2, 2, dtype=torch.float64, device="cuda", requires_grad=True)
@@ -41,7 +42,7 @@ def test_a_fallback_is_logged_at_the_users_line_in_backward_too():
     assert on_host()["source"].tolist() == ["product = weight.mm(weight)", "product.sum().backward()"]
 
 
-@pytest.mark.transfer(fallback=True)
+@pytest.mark.transfer
 @pytest.mark.both_backends
 def test_what_the_chip_takes_stays_on_it():
     model = torch.nn.Sequential(torch.nn.Conv1d(2, 2, 1), torch.nn.BatchNorm1d(2), torch.nn.Linear(3, 3)).cuda()
@@ -52,7 +53,7 @@ def test_what_the_chip_takes_stays_on_it():
     assert on_host().empty
 
 
-@pytest.mark.transfer(fallback=True)
+@pytest.mark.transfer
 @pytest.mark.both_backends
 def test_the_profile_shows_a_fallback_once():
     x = torch.ones(2, 2, dtype=torch.float64, device="cuda")
@@ -61,7 +62,7 @@ def test_the_profile_shows_a_fallback_once():
     assert [(row.op, row.placement, row.count) for row in result.rows] == [("aten::mm", "cpu_fallback", 1)]
 
 
-@pytest.mark.transfer(fallback=True)
+@pytest.mark.transfer
 @pytest.mark.both_backends
 def test_a_compiled_function_falls_back_too():
     multiply = torch.compile(lambda x: x @ x + 1, backend="aot_eager", fullgraph=True)
@@ -71,10 +72,10 @@ def test_a_compiled_function_falls_back_too():
 
 @pytest.mark.isolated
 @pytest.mark.ascend
-def test_only_fallback_puts_a_check_before_the_kernels_and_off_removes_it():
-    npu_notebook.enable(backend="ascend")
+def test_strict_puts_no_check_before_the_kernels_and_off_removes_them():
+    npu_notebook.enable(backend="ascend", strict=True)
     before = kernels_of("aten::mm")
-    npu_notebook.enable(fallback=True)
+    npu_notebook.enable(strict=False)
     assert kernels_of("aten::mm") != before
     assert not torch.npu.is_initialized()
     npu_notebook.disable()
@@ -83,13 +84,58 @@ def test_only_fallback_puts_a_check_before_the_kernels_and_off_removes_it():
 
 @pytest.mark.transfer
 @pytest.mark.both_backends
+def test_a_workaround_is_a_row_in_the_call_log_and_in_the_profile():
+    x = torch.tensor([1.0, torch.nan]).cuda()
+    with npu_notebook.profile() as result:
+        assert torch.fmax(x, x.flip(0)).tolist() == [1, 1]
+    calls = npu_notebook.calls()
+    assert calls[calls["after"] == "workaround"]["source"].tolist() == [
+        "assert torch.fmax(x, x.flip(0)).tolist() == [1, 1]"
+    ]
+    assert [row.placement for row in result.rows if "fmax" in row.op] == ["workaround"]
+
+
+@pytest.mark.transfer
+@pytest.mark.both_backends
+def test_the_backward_of_indexing_a_complex_tensor_is_worked_around():
+    table = torch.ones(4, dtype=torch.complex64).cuda().requires_grad_()
+    torch.view_as_real(table[torch.tensor([1, 1]).cuda()]).sum().backward()
+    assert table.grad.tolist() == [0, 2 + 2j, 0, 0]
+    assert "aten::_index_put_impl_" in npu_notebook.calls()["api"].tolist()
+    assert on_host().empty
+
+
+@pytest.mark.transfer
+@pytest.mark.both_backends
+def test_a_dtype_that_first_appears_after_many_steps_is_still_worked_around():
+    weight = torch.ones(2, 2, device="cuda", requires_grad=True)
+    optimizer = torch.optim.SGD([weight], lr=0.1)
+    for _ in range(6):
+        weight.mm(weight).sum().backward()
+        optimizer.step()
+    wide = torch.ones(2, 2).cuda().double()
+    assert wide.mm(wide).tolist() == [[2, 2], [2, 2]]
+    assert not on_host().empty
+
+
+@pytest.mark.transfer
+@pytest.mark.both_backends
 def test_what_an_operator_writes_on_the_host_comes_back():
     aten, x = torch.ops.aten, torch.arange(6.0).view(2, 3).cuda()
     column, out = x[:, 1], torch.empty(0, device="cuda")
-    assert run_on_host(aten.neg_.default, (column,), {}) is column
+    assert run_on_host(Call.of(aten.neg_.default, (column,), {})) is column
     assert x.tolist() == [[0, -1, 2], [3, -4, 5]]
-    run_on_host(aten.abs.out, (column,), {"out": out})
+    run_on_host(Call.of(aten.abs.out, (column,), {"out": out}))
     assert out.tolist() == [1, 4]
     mean, variance = torch.zeros(3).cuda(), torch.ones(3).cuda()
-    run_on_host(aten.native_batch_norm.default, (x, None, None, mean, variance, True, 1.0, 1e-5), {})
+    run_on_host(Call.of(aten.native_batch_norm.default, (x, None, None, mean, variance, True, 1.0, 1e-5), {}))
     assert mean.tolist() == [1.5, -2.5, 3.5]
+
+
+@pytest.mark.transfer(float32=True)
+@pytest.mark.both_backends
+def test_with_float32_a_cast_and_a_factory_agree_in_dtype_and_nothing_goes_to_the_host():
+    x = torch.full((2, 2), 3.0).cuda()
+    product = x.double() @ torch.eye(2, dtype=torch.float64, device="cuda") * x
+    assert (product.dtype, product.tolist()) == (torch.float64, [[9, 9], [9, 9]])
+    assert on_host().empty

@@ -1,0 +1,122 @@
+"""Puts a decision in front of torch_npu's kernels."""
+
+import functools
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from numbers import Number
+from typing import Any
+
+import torch
+
+from . import engine
+from .calls import Call, has_kernel, tensors_in
+
+Decide = Callable[[Call], str | None]
+"""The route for a call on the NPU, or None if it can run as it is."""
+
+_EVERY_CALL, _ABOVE_AUTOGRAD, _ON_THE_NPU = "BackendSelect", "AutogradPrivateUse1", "PrivateUse1"
+_COMPOSITES = ("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
+_carried = threading.local()
+_installed: dict[Any, tuple[torch.library.Library, Decide]] = vars(torch).setdefault("_npu_workarounds", {})
+"""By operator; its kernels last as long as the library. A project may hold several copies of this package."""
+
+
+def install(operators: Iterable[Any], decide: Decide, may_replace: bool = False) -> list[Any]:
+    """Returns those that it added. With `may_replace`, torch's composite may stand in for a kernel of torch_npu's that
+    an older torch gives no way to call."""
+    added = [op for op in operators if op not in _installed]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that a kernel is overridden
+        for op in added:
+            _installed[op] = (library := torch.library.Library(op.namespace, "IMPL")), decide
+            for key, usual in list(_places(op, may_replace)):
+                library.impl(op, _in_front(op, decide, usual), key, with_keyset=True)
+    return added
+
+
+def remove(operators: Iterable[Any]) -> None:
+    for op in operators:
+        if op in _installed:
+            _installed.pop(op)[0]._destroy()  # torch has no public way to take kernels away again
+
+
+def would_take(op: Any, args: Any, kwargs: Any) -> bool:
+    return op in _installed and _installed[op][1](Call.of(op, args, kwargs)) is not None
+
+
+def _places(op: Any, may_replace: bool) -> Iterable[tuple[str, Callable[..., Any]]]:
+    """Every call passes BackendSelect, below autograd. A composite never gets there, and a factory has its own."""
+    is_composite = has_kernel(op, "CompositeImplicitAutograd")
+    if not (is_composite or has_kernel(op, _EVERY_CALL)):
+        yield (
+            _EVERY_CALL,
+            lambda keys, *args, **kwargs: op.redispatch(keys.remove(torch.DispatchKey.BackendSelect), *args, **kwargs),
+        )
+        return
+    composite = next((getattr(torch.DispatchKey, key) for key in _COMPOSITES if has_kernel(op, key)), None)
+    for key in (_ABOVE_AUTOGRAD, _ON_THE_NPU) if is_composite else (_ON_THE_NPU,):
+        if f"{op.name().replace('::', '/')}/{key}" in torch.library._impls:
+            continue  # under a dispatch mode torch finds a Python kernel by its key alone, so ours would hide that one
+        if hasattr(torch.library, "get_kernel"):
+            yield key, torch.library.get_kernel(op, key).call_boxed
+        elif composite and (may_replace or not (has_kernel(op, _ON_THE_NPU) or has_kernel(op, _ABOVE_AUTOGRAD))):
+            yield key, lambda keys, *args, **kwargs: op._op_dk(composite, *args, **kwargs)
+
+
+def _in_front(op: Any, decide: Decide, usual: Callable[..., Any]) -> Callable[..., Any]:
+    positional = [each for each in op._schema.arguments if not each.kwarg_only]
+    of_tensors = [index for index, each in enumerate(positional) if str(each.type) == "Tensor"]
+
+    def decide_first(keys: Any, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        call = Call.of(op, args, kwargs)
+        if (
+            not engine.thread.on_host
+            and call.device
+            and not any(map(_wraps_tensors, tensors_in(args)))
+            and (route := decide(call))
+        ):
+            return engine.run(call, route)
+        if any(isinstance(args[index], Number) for index in of_tensors):
+            return _taking_numbers_as_tensors(lambda: usual(keys, *args, **kwargs))
+        return usual(keys, *args, **kwargs)
+
+    hide_from_dynamo(decide_first)
+    return decide_first
+
+
+def hide_from_dynamo(function: Callable[..., Any]) -> None:
+    """Inside a compiled function, dynamo would trace it and all that it calls. Only a private call stops that."""
+    frames: Any = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(*[frames._FrameAction.SKIP] * 2))
+    else:  # before torch 2.7
+        frames.skip_code(function.__code__)
+
+
+def _wraps_tensors(tensor: torch.Tensor) -> bool:
+    """A fake tensor is not the program's call, and a subclass will call the operators on its plain tensors."""
+    return type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+
+
+def _taking_numbers_as_tensors(call: Callable[[], Any]) -> Any:
+    """A Python kernel gets the 1 of `x + 1` as a number, and a 0-d tensor in its place would change the result's dtype.
+
+    torch turns it back only during a call to one of a few operators, which include all those named `prims::`.
+    """
+    results: list[Any] = []
+    _carried.call = lambda: results.append(call())
+    try:
+        _carrier()[0]._op_dk(torch.DispatchKey.CPU)
+    finally:
+        _carried.call = None
+    return results.pop()
+
+
+@functools.cache
+def _carrier() -> tuple[Any, torch.library.Library]:
+    name, library = f"npu_workaround_{id(_carried)}", torch.library.Library("prims", "FRAGMENT")
+    library.define(f"{name}() -> ()")
+    library.impl(name, lambda: _carried.call(), "CPU")
+    return getattr(torch.ops.prims, name).default, library
