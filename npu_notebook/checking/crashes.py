@@ -43,6 +43,9 @@ _HOST_IS_FULL = (
     "large tensors no values."
 )
 _OUR_BUG = "npu_notebook itself failed, and your program is not at fault. Please report this: {}"
+_LOST_NAME = (
+    "{}. The kernel has it from a cell that failed, or that was changed or deleted since. Restart, and run all cells."
+)
 _TOO_SHORT = (
     "After `--steps` had ended the training, the program failed: {} It may need something that only a longer training "
     "makes. Raise `--steps`, or make it save and evaluate sooner."
@@ -85,6 +88,8 @@ def our_doing(run: Run) -> Unchecked | None:
     places = (printed.place,) if printed.place.line else ()
     if "emulator's host has only" in printed.text:
         return Unchecked("host", _HOST_IS_FULL, places, needed=True)
+    if run.failed_cells and run.program.path is None and printed.error.startswith("NameError"):
+        return Unchecked("cells", _LOST_NAME.format(printed.error.rstrip(".")), places, needed=True)
     if printed.is_ours:
         return Unchecked("npu_notebook", _OUR_BUG.format(printed.error), places, needed=True)
     if _NOT_EMULATED.search(printed.error):

@@ -58,7 +58,9 @@ def of_scan(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
 
 def unreached_lines(run: Run, scan: Sequence[ScanFinding]) -> list[ScanFinding]:
     code = (each for each in scan if is_python(each) and each.line and each.rule != UNREADABLE)
-    return [each for each in code if each.file in run.coverage.files and each.place not in run.coverage.lines]
+    skipped = {place.cell for place in run.program.left_out}
+    loaded = (each for each in code if each.file in run.coverage.files and not (each.cell in skipped and not each.file))
+    return [each for each in loaded if each.place not in run.coverage.lines and not each.source.startswith(("%", "!"))]
 
 
 def left_for_review(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,10 +18,6 @@ from npu_notebook.porting import code_cells
 from npu_notebook.porting.files import documents, kernel
 from npu_notebook.redaction import redact, secrets_among
 
-# These would switch the transfer, watch the operators a second time, or check again without end.
-_OUR_MAGIC = re.compile(r"^([ \t]*)(?:\w+ *= *)?%%?npu_(?!distributed\b)\w+.*", re.MULTILINE)
-_CHECKS = re.compile(r"\bnpu_notebook\.check\(")
-
 
 @dataclass(frozen=True)
 class Program:
@@ -36,7 +31,10 @@ class Program:
     cells: tuple[tuple[int, str], ...] | None = None
     """Each with its number. With no `path` they are a kernel's."""
     left_out: tuple[Place, ...] = ()
-    """The kernel's cells that failed, or that call `check`."""
+    """The kernel's cells that failed."""
+    lacks_device_code: bool = False
+    """Whether one of those has any."""
+    was_interrupted: bool = False
     replaced: Mapping[Path, bytes] | None = None
     """Of a port: the files that it has in place of the user's."""
 
@@ -60,8 +58,7 @@ class Program:
 
     def _for_python(self, scratch: Path, nproc: int | None) -> list[str]:
         if self.cells is not None:
-            texts = [_OUR_MAGIC.sub(r"\1pass", text) for _, text in self.cells]
-            (cells := scratch / "cells.json").write_text(json.dumps(texts))
+            (cells := scratch / "cells.json").write_text(json.dumps([text for _, text in self.cells]))
             notebook = self.path or self.folder / "cells.ipynb"
             return ["-m", "npu_notebook.launch.notebook", str(cells), str(notebook), *self.args]
         target = ["-m", self.module] if self.module else [str(self.path)]
@@ -120,9 +117,15 @@ def find_program(
     if file or module:
         return program
     run = kernel.cells_run().cells
-    left_out = [cell.number for cell in run if cell.failed or _CHECKS.search(cell.text)]
-    cells = tuple((cell.number or 0, cell.text) for cell in run if cell.number not in left_out)
-    return replace(program, cells=cells, left_out=tuple(map(Place, left_out)))
+    return replace(
+        program,
+        cells=tuple((cell.number or 0, cell.text) for cell in run if not cell.failed),
+        left_out=tuple(Place(cell.number) for cell in run if cell.failed),
+        lacks_device_code=any(cell.failed and "npu_check" not in cell.text for cell in kernel.with_device_code(run)),
+        was_interrupted=any(
+            kernel.log().outcomes.get(cell.number or 0) == "interrupted" for cell in kernel.with_device_code(run)
+        ),
+    )
 
 
 def _root(folder: Path, file: Path | None, project: str | os.PathLike[str] | None) -> Path:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from npu_notebook import reports
@@ -121,7 +122,12 @@ class CheckResult:
         """Write the port that was tested, with the workarounds that the run used."""
         if not self.tested:
             raise InputError("No port was tested, so none was written. Mend the blockers, and check again.")
-        for plan in self.tested:
+        folder = Path(out).expanduser().resolve()
+        if folder.is_file() or any(path.is_relative_to(folder) for plan in self.tested for path in plan.paths):
+            raise InputError(
+                f"The port needs a folder that does not hold the project, and {out} is none. Give a new one."
+            )
+        for plan in reversed(self.tested):  # the cells' notebook may be refused, and then nothing is written
             plan.save(out)
         return replace(self, written_to=os.fspath(out))
 

@@ -39,6 +39,7 @@ from npu_notebook.settings import check_devices
 from npu_notebook.switch import settings_with
 
 ShowProgress = Callable[[str], AbstractContextManager[Progress | None]]
+_STEPS_OF_AN_INTERRUPTED_CELL = 3
 
 
 def check(
@@ -83,6 +84,8 @@ def check(
     if outbox().wants(FailedCell):
         raise InputError("This program is being checked, and cannot start a check itself. Remove that call.")
     program, bounds = find_program(path, module, args, project), _bounds(steps, timeout, nproc)
+    if program.was_interrupted and not steps:  # it may never end
+        bounds = replace(bounds, steps=_STEPS_OF_AN_INTERRUPTED_CELL)
     if bounds.nproc and program.cells is not None:
         raise InputError("torchrun cannot start a notebook. Use %%npu_distributed in it, and give --devices.")
     if bounds.nproc and program.is_launcher:

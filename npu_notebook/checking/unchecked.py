@@ -53,9 +53,10 @@ def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_on
                 "later cells", "An earlier cell ended the program, so these cells did not run.", places=later
             )
     if cells := run.program.left_out:
-        yield Unchecked(
-            "cells", "These cells failed in the notebook, or call `check`, so they were skipped.", places=cells
-        )
+        what = "These cells failed in the notebook, so they were skipped."
+        if run.program.lacks_device_code:
+            what = "A cell with device code failed in the notebook. Mend it and run it again, or delete it. Skipped:"
+        yield Unchecked("cells", what, cells, needed=run.program.lacks_device_code)
     if not run.failed and any(not each.finished and each.pid in run.outcome.outlived for each in run.tallies):
         yield Unchecked("killed", _OUTLIVED, needed=True)
     if run.coverage.uncalled and not run.failed:
@@ -68,7 +69,9 @@ def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_on
         what = "No source says which dtypes and shapes the chip accepts for these operators."
         yield Unchecked("operators", what, operators=unknown)
     if run.steps == 1:
-        yield Unchecked("memory", "The peak usually comes in the second step, which did not run.")
+        may_not_fit = any(each.next_peak > each.capacity for each in run.memory.usages)
+        what = "The second step did not run. " + ("It may not fit." if may_not_fit else "The peak usually comes there.")
+        yield Unchecked("memory", what, needed=may_not_fit)
     if shapes_only:
         guessed = tuple(dict.fromkeys(run.place_of(guess) for guess in run.memory.guesses))
         what = "Large tensors had no values, so the program may behave differently with real values."

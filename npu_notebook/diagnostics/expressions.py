@@ -3,9 +3,10 @@
 import ast
 import inspect
 import re
+import warnings
 from collections import UserDict, deque
 from collections.abc import Mapping
-from types import MemberDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 UNKNOWN = object()
@@ -41,6 +42,10 @@ def _attribute(owner: Any, name: str) -> Any:
         if isinstance(found, dict) and name in found:
             return found[name]
     value = inspect.getattr_static(owner, name, UNKNOWN)
+    if name in ("grad", "data") and type(value) is GetSetDescriptorType and value.__objclass__.__module__ == "torch._C":
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # that a tensor is no leaf
+            return value.__get__(owner)
     if type(value) is MemberDescriptorType and not issubclass(type(owner), type):  # one of `__slots__`
         try:
             return value.__get__(owner)

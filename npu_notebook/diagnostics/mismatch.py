@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from types import FrameType
 from typing import Any
 
-from npu_notebook.calllog.sites import user_frame
+from npu_notebook.calllog.sites import shown, user_frame
 from npu_notebook.diagnostics.expressions import UNKNOWN, look_up
 
 _MIXED = re.compile(
@@ -41,11 +41,19 @@ def _innermost_line(error: BaseException) -> tuple[str, dict[str, Any]] | None:
         else:
             continue
         if statement := _statement_at(source, line):
-            found = source.split("\n")[line - 1].strip(), statement, frame
+            found = _on_one_line(source, statement), statement, frame
     if found is None:
         return None
     text, statement, frame = found
     return text, dict(_named_values(statement, ChainMap(*_scopes(frame, error))))
+
+
+def _on_one_line(source: str, statement: ast.stmt) -> str:
+    """Of a block, only its head."""
+    body = getattr(statement, "body", None)
+    last = max(body[0].lineno - 1, statement.lineno) if body else statement.end_lineno
+    lines = (line.strip() for line in source.split("\n")[statement.lineno - 1 : last])
+    return shown(re.sub(r"(?<=[(\[]) | (?=[)\]])", "", " ".join(line for line in lines if not line.startswith("#"))))
 
 
 def _scopes(frame: FrameType, error: BaseException) -> Iterator[dict[str, Any]]:

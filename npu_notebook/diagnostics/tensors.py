@@ -58,11 +58,15 @@ def user_variables(shell: Any) -> dict[str, Any]:
 def locate(values: Mapping[str, Any]) -> pandas.DataFrame:
     import pandas
 
-    rows = []
+    rows, not_read = [], []
     if "torch" in sys.modules:  # or there can be no tensor
         for name, value in values.items():
-            rows += [row[: len(COLUMNS)] for row in _Walk().rows(str(name), value, 0)]
-    return pandas.DataFrame(rows, columns=COLUMNS).astype({"bytes": "int64"})
+            walk = _Walk()
+            rows += [row[: len(COLUMNS)] for row in walk.rows(str(name), value, 0)]
+            not_read += walk.not_read[:1]
+    frame = pandas.DataFrame(rows, columns=COLUMNS).astype({"bytes": "int64"})
+    frame.attrs["not_read"] = not_read
+    return frame
 
 
 class _Walk:
@@ -71,12 +75,17 @@ class _Walk:
     def __init__(self) -> None:
         self.seen: set[int] = set()
         self.values = 0
+        self.not_read: list[str] = []
+        """Where it stopped looking, with no row that says so."""
 
     def rows(self, path: str, value: Any, depth: int) -> list[_Row]:
         self.values += 1
         if row := _row(path, value):
             return [row]
-        if depth >= MAX_DEPTH or id(value) in self.seen or not (held := contents(value)):
+        if id(value) in self.seen or not (held := contents(value)):
+            return []
+        if depth >= MAX_DEPTH:
+            self.not_read.append(path)
             return []
         self.seen.add(id(value))
         rows, read = [], 0
@@ -90,6 +99,8 @@ class _Walk:
             rows = _folded(name, kind, rows)
         if read < len(held) and (rows or not read):
             rows.append(_Row(name, kind, "", "", "", 0, f"Only the first {read:,} items were read."))
+        elif read < len(held):
+            self.not_read.append(f"{path}[{read}:]")
         return rows
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from npu_notebook.calllog.sites import is_user_file, locate, shown
 from npu_notebook.folders import HeldFolder
+from npu_notebook.launch.own_lines import WithoutOurFeatures
 from npu_notebook.places import Place, Site
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import FailedCell, Incident
@@ -26,13 +27,17 @@ def main(cells: list[str], profile_folder: str) -> int:
     shell.enable_gui = lambda gui=None: None  # type: ignore[method-assign]  # for %matplotlib: there is no window
     import torch  # noqa: F401  which switches the transfer on, before a first cell of `!nvidia-smi`
 
-    for number, cell in enumerate(cells, 1):
+    without_ours = WithoutOurFeatures()
+    if is_trial := outbox().wants(FailedCell):
+        without_ours.install(shell)
+    for number, typed in enumerate(cells, 1):
+        cell = without_ours.prepared(typed) if is_trial else typed
         error = (result := shell.run_cell(cell, store_history=True)).error_in_exec
         if isinstance(error, SystemExit | KeyboardInterrupt):
             outbox().send(Incident("exited", Site(Place(number))))
             raise error
         if failure := result.error_before_exec or error:
-            if not outbox().wants(FailedCell):
+            if not is_trial:
                 return 1
             _report(failure, number)
     return 0

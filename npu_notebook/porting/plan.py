@@ -99,9 +99,11 @@ class Port:
             folder = folder.parent if copying.names_one_file(self.paths, folder) else folder
         added = self._substitutes(root, folder)
         writes = [write for write in writes if write.target not in added]
-        kept = copying.backups([*([] if out is None else writes), *added.values()], folder)
+        kept = copying.backups([*(writes if out is not None and self.paths else []), *added.values()], folder)
         writes += added.values()
         write_all([*kept, *marks, *writes])
+        if not self.paths:
+            kernel.log().written[writes[0].target.absolute()] = writes[0].data or b""
         return replace(self, written=tuple(each.target for each in writes), kept=tuple(each.target for each in kept))
 
     def files(self, beside_cells: Path) -> dict[Path, bytes]:
@@ -140,7 +142,8 @@ class Port:
 
     def _kernel_notebook(self, edited: bytes, out: Path) -> Write:
         target = out if out.suffix == ".ipynb" else out / _KERNEL_NOTEBOOK
-        if os.path.lexists(target):
+        is_ours = target.is_file() and kernel.log().written.get(target.absolute()) == target.read_bytes()
+        if os.path.lexists(target) and not is_ours:
             raise InputError(f"{target} exists, and may hold your own work. Choose another name.")
         assert self.analyses[0].document is not None
         return Write(target, None, kernel.saved(self.analyses[0].document, edited))

@@ -79,7 +79,7 @@ def _lines_above(shell: InteractiveShell, number: int, body: str) -> str:
     above = lines[
         : max(len(lines) - body.rstrip().count("\n") - 1, 0)
     ]  # IPython changes the body's text, not its lines
-    return "".join(f"{line}\n" for line in above) if "".join(above).lstrip(" >").startswith("%%") else ""
+    return "".join(f"{line}\n" for line in above) if "".join(above).lstrip(" >\n").startswith("%%") else ""
 
 
 def shown_source(raw: str, python: str) -> str:

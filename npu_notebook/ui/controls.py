@@ -6,7 +6,7 @@ import ipywidgets
 
 
 def button(label: str, action: Callable[[], None]) -> ipywidgets.Button:
-    control = ipywidgets.Button(description=label)
+    control = ipywidgets.Button(description=label, tooltip=label)
     control.on_click(lambda _: action())
     return control
 

@@ -23,6 +23,7 @@ WIDGET_MIME = "application/vnd.jupyter.widget-view+json"
 ROOT_CLASSES = "npu-view tex2jax_ignore mathjax_ignore"
 _ABOVE_DEAD_WIDGET = ".jp-OutputArea-child:has(+ * .npu-widget.jupyter-widgets-disconnected)"
 """After a restart of the kernel, and until the page is reloaded, the widget is still drawn but cannot work."""
+_BUSY = "A cell is running. Buttons and filters will answer when it ends."
 _EMULATED = "This result is not from an Ascend chip. The emulator predicts behaviour, but not speed."
 _SHAPES_ONLY = "Large tensors have no values, so losses and other results mean nothing."
 
@@ -146,7 +147,8 @@ class View:
         styles = ipywidgets.HTML(
             join(stylesheet("styles/base", "styles/widgets", *self.styles), hiding), layout={"display": "none"}
         )
-        root = ipywidgets.VBox([styles, widget], _dom_classes=[*ROOT_CLASSES.split(), "npu-widget"])
+        busy = ipywidgets.HTML(_BUSY, _dom_classes=["npu-busy"])
+        root = ipywidgets.VBox([styles, widget, busy], _dom_classes=[*ROOT_CLASSES.split(), "npu-widget"])
         root.observe(lambda change: change["new"] is None and widget.close(), "comm")
         reference = {"version_major": 2, "version_minor": 0, "model_id": root.model_id}
         display({WIDGET_MIME: reference, "text/plain": ""}, raw=True)

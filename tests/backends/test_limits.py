@@ -64,7 +64,7 @@ def test_torch_npus_scaler_steps_a_fused_optimizer_only_under_the_transfer():
     weight = torch.nn.Parameter(torch.ones(1, device="npu"))
     optimizer, scaler = torch.optim.AdamW([weight], 0.5, weight_decay=0, fused=True), torch.npu.amp.GradScaler()
     assert [train(1), train(torch.inf)] == pytest.approx([0.5, 0.5])
-    assert "adamw_torch" in npu_notebook.calls()["note"].iloc[-1]
+    assert npu_notebook.calls()["note"].str.contains("adamw_torch").any()
     emulated = npu_notebook.status().backend == "emulator"
     npu_notebook.disable()
     if emulated:

@@ -9,7 +9,7 @@ def train_one_epoch(number_of_steps=2):
     weights_of_the_first_layer = torch.ones(8, 8, device="cuda:0", dtype=torch.float32, requires_grad=True)
     for step in range(number_of_steps):
         predictions = torch.randn(4, 8).to(torch.device("cuda", 0), non_blocking=True) @ weights_of_the_first_layer
-        torch.nn.functional.huber_loss(predictions, torch.zeros_like(predictions), reduction="mean").backward()
+        torch.nn.functional.huber_loss(predictions.logcumsumexp(0), torch.zeros_like(predictions)).backward()
     peak_memory_in_gigabytes = torch.cuda.max_memory_allocated(torch.cuda.current_device()) / 1024**3
     return torch.cuda.get_device_capability(), torch.cuda.get_device_properties(0).name, peak_memory_in_gigabytes
 

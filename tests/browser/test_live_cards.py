@@ -128,41 +128,24 @@ def test_cards_go_on_wherever_their_cell_is_moved(open_notebook, tmp_path):
 
     select(notebook, 0)
     notebook.command("notebook:cut-cell")
-    expect_threads(notebook, tmp_path, 0)
     notebook.command("notebook:paste-cell-below")
     expect_cards_to_work_in(1, step=4)
-    expect(notebook.cells.nth(1)).to_contain_text("To save new readings", use_inner_text=True)
 
 
-@pytest.mark.parametrize("reload", [False, True], ids=["same page", "reloaded page"])
-def test_clearing_the_cards_ends_their_thread(open_notebook, tmp_path, reload):
-    notebook = open_notebook(START, f"if not os.path.exists('skip'):\n    {LIVE}")
-    notebook.run(0)
-    for command in ("notebook:clear-cell-output", "notebook:run-cell", "notebook:delete-cell"):
-        (tmp_path / "skip").unlink(missing_ok=True)
-        notebook.start(1)
-        expect(first_card(notebook)).to_be_visible()
-        if reload:
-            notebook.save()
-            notebook.reload()
-            expect(notebook.page.locator(".npu-live")).to_contain_text("To save new readings", use_inner_text=True)
-        expect_threads(notebook, tmp_path, 1)
-        (tmp_path / "skip").touch()
-        select(notebook, 1)
-        notebook.command(command)
-        expect_threads(notebook, tmp_path, 0)
-
-
-def test_a_reload_that_loses_the_cards_ends_their_thread(open_notebook, tmp_path):
-    notebook = open_notebook(START, LIVE)
-    notebook.run(0)
-    notebook.save()
-    notebook.run(1)
+def test_cards_go_on_after_a_reload_while_a_cell_runs(open_notebook, tmp_path):
+    notebook = open_notebook(START, LIVE, f"wait_for('reloaded')\n{GROW}")
+    notebook.run(0), notebook.run(1), notebook.start(2)
     expect(first_card(notebook)).to_be_visible()
-    expect_threads(notebook, tmp_path, 1)
+    notebook.save()
     notebook.page.on("dialog", lambda dialog: dialog.accept())
-    notebook.reload()
-    expect_threads(notebook, tmp_path, 0)
+    notebook.page.goto(notebook.address.format(notebook.name))
+    expect(notebook.cells.nth(1)).to_contain_text("Live devices")
+    (tmp_path / "reloaded").touch()
+    expect(first_card(notebook)).to_contain_text("4.0 MiB of 32 GiB used")
+    expect(notebook.page.get_by_role("button", name="Stop", exact=True)).to_have_attribute(
+        "title", "Stop updating the cards"
+    )
+    expect_threads(notebook, tmp_path, 1)
 
 
 def test_refresh_and_live_cards_follow_a_change_of_chip_and_count(open_notebook):

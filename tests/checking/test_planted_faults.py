@@ -24,10 +24,10 @@ def test_the_clean_project_is_ready_and_no_run_leaves_a_file(project):
     assert list((project.folder.parent / "scratch").glob("npu_notebook*")) == []
 
 
-def test_a_float64_matmul_blocks(project):
+def test_a_float64_matmul_blocks_with_no_fallback(project):
     line = "return self.head((x.to(x.device, wide) @ torch.eye(32, dtype=wide, device=x.device)).float())"
     project.gpt().plant("model.py", "return self.head(x)", f"wide = torch.float64\n        {line}")
-    result = check("train.py", port=False)
+    result = check("train.py", port=False, fallback=False)
     assert result.verdict == "blocked"
     assert first(result) == ("blocker", "operator", "model.py", line)
     assert "float64" in result.findings[0].what
@@ -42,7 +42,7 @@ def test_a_float64_matmul_blocks(project):
     ],
 )
 def test_a_fallback_in_the_loop_is_slow(project, steps, rounds):
-    line = "loss = F.huber_loss(logits, torch.zeros_like(logits))"
+    line = "loss = logits.logcumsumexp(-1).mean()"
     project.gpt().plant("train.py", "    optimizer.zero_grad()", f"    {line}\n    optimizer.zero_grad()")
     project.plant("train.py", "range(3)", f"range({rounds})")
     result = check("train.py", steps=steps, port=False)

@@ -13,7 +13,7 @@ from npu_notebook import InputError, check
 from tests.support.lab import write_notebook
 from tests.support.processes import command, python
 
-FALLS_BACK = 'for _ in range(2): torch.nn.functional.huber_loss(*torch.ones(2, 2, device="cuda"))'
+FALLS_BACK = 'for _ in range(2): torch.ones(2, device="cuda").logcumsumexp(0)'
 RANKS = f"""
 import os, torch, torch.distributed as dist
 dist.init_process_group("nccl")

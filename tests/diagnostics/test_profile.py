@@ -48,6 +48,7 @@ def test_transfers_have_their_bytes_and_waits_are_syncs(backend):
 
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_fallbacks_behind_fast_paths_and_composites_appear(mode):
+    npu_notebook.enable(strict=True)
     layer, x = torch.nn.TransformerEncoderLayer(8, 2, batch_first=True).cuda().eval(), torch.randn(2, 3, 8).cuda()
     with npu_notebook.profile() as result, mode():
         layer(x), torch.linalg.lstsq(x[0].T, x[1].T), torch.linalg.det(x[0, :, :3])
@@ -64,7 +65,7 @@ def test_another_version_another_library_and_no_kernel():
         torch.ops.vision.nms(x), x.scatter_reduce(0, index, x, "amax")
         with pytest.raises(RuntimeError):
             torch.ops.aten._scaled_dot_product_efficient_attention(x, x, x, None, False)
-    assert result.frame["placement"].tolist() == ["no_kernel", "cpu_fallback", "cpu_fallback"]
+    assert result.frame["placement"].tolist() == ["no_kernel", "cpu_fallback", "workaround"]
 
 
 def test_the_magic_annotates_the_cell_and_advises_fused_operators():

@@ -23,6 +23,7 @@ def placed(result, placement):
 
 @MODES
 def test_refused_slow_and_hidden_host_calls_each_have_their_placement(mode):
+    npu_notebook.enable(fallback=False)
     x, index = torch.ones(2, 2, device="cuda"), torch.zeros(2, 2, dtype=torch.long, device="cuda")
     double, q = torch.ones(2, 2, dtype=torch.float64, device="cuda"), torch.ones(1, 1, 2, 8, device="cuda")
     with npu_notebook.profile() as result, mode():
@@ -30,7 +31,7 @@ def test_refused_slow_and_hidden_host_calls_each_have_their_placement(mode):
         functional.scaled_dot_product_attention(q, q, q, x)
         double.mm(double)
     assert placed(result, "refused") == [("double.mm(double)", 1)]
-    assert placed(result, "cpu_fallback") == [('x.scatter_reduce(0, index, x, "amax")', 1)]
+    assert placed(result, "workaround") == [('x.scatter_reduce(0, index, x, "amax")', 1)]
     assert placed(result, "slow") == [("functional.scaled_dot_product_attention(q, q, q, x)", 1)]
     assert (result.rows[0].finding.kernel[:5], result.rows[0].finding.dtype) == ("aclnn", "float64")
     assert "1 refused" in ProfileView(result, "", 0).text()

@@ -13,7 +13,7 @@ RANKS = """
 import torch
 
 def work(rank):
-    torch.nn.functional.huber_loss(*torch.ones(2, 2, device=f"cuda:{rank}"))
+    torch.ones(2, device=f"cuda:{rank}").logcumsumexp(0)
 
 if __name__ == "__main__":
     torch.multiprocessing.start_processes(work, nprocs=2, start_method="fork")

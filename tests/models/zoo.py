@@ -102,6 +102,7 @@ def of_transformers(name):
         ]
         taken = inspect.signature(model.forward).parameters
         more = {"decoder_input_ids": tokens} if "decoder_input_ids" in taken else {}
+        more |= {"use_cache": False} if "use_cache" in taken else {}
         return [((), group | more) for group in groups if group.keys() <= taken.keys()]
 
     return model, inputs

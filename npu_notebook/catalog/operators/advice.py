@@ -9,13 +9,14 @@ TRANSFER = (
     "Make the tensor on the NPU, or move it once, outside the loop. For batches, pin memory and use non_blocking."
 )
 WORKED_AROUND = "The transfer works around this, and so does the port that `check --out` writes."
-_NO_FAST_PATH = "This is the Transformer's inference fast path. Call `torch.backends.mha.set_fastpath_enabled(False)`."
+_NO_FAST_PATH = "`torch.backends.mha.set_fastpath_enabled(False)` switches the Transformer's inference fast path off."
 _SOLVE_ELSEWHERE = "Call it once for a whole batch, or keep this part of the work on the CPU."
 
 INSTEAD = {
     "_nested_tensor_from_mask": _NO_FAST_PATH,
     "_nested_tensor_from_mask_left_aligned": _NO_FAST_PATH,
-    **dict.fromkeys(("_transformer_encoder_layer_fwd", "fmax", "fmin", "huber_loss", "hypot"), WORKED_AROUND),
+    "_transformer_encoder_layer_fwd": f"{WORKED_AROUND} {_NO_FAST_PATH}",
+    **dict.fromkeys(("fmax", "fmin", "huber_loss", "hypot"), WORKED_AROUND),
     **dict.fromkeys(("_fused_adam_", "_fused_adamw_", "_fused_sgd_"), "Drop fused=True."),
     "_linalg_det": _SOLVE_ELSEWHERE,
     "_linalg_eigh": _SOLVE_ELSEWHERE,

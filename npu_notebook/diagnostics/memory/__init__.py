@@ -19,6 +19,7 @@ def memory() -> Iterator[MemoryResult]:
     """
     import torch
 
+    from npu_notebook.diagnostics.memory.leftovers import unused_by_this_cell
     from npu_notebook.diagnostics.memory.recorder import Recording
 
     result, mark, failure = MemoryResult(), call_log().mark(), None
@@ -28,6 +29,7 @@ def memory() -> Iterator[MemoryResult]:
         collecting(MemoryResult) as inbox,
         torch.autograd.set_multithreading_enabled(False),
     ):
+        recording.note_unused(unused_by_this_cell(has_run=False) if recording.ledgers else {})
         try:
             yield result
         except BaseException as error:
@@ -48,10 +50,12 @@ def after(error: BaseException | None) -> MemoryResult | None:
     """
     if "NPU out of memory" not in str(error):
         return None
+    from npu_notebook.diagnostics.memory.leftovers import unused_by_this_cell
     from npu_notebook.diagnostics.memory.recorder import Recording, allocated_in, refusal_in
 
     if (refusal := refusal_in(error)) is None:
         return None
     with contextlib.closing(Recording()) as recording:
         recording.ledger(refusal[0]).add_freed(allocated_in(error))
+        recording.note_unused(unused_by_this_cell(has_run=True))
         return MemoryResult(recording.finish(error))

@@ -1,6 +1,7 @@
 """Follows one device's blocks, and keeps those that were alive at its peak."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from npu_notebook.diagnostics.memory.origins import FREED, UNTRACED, Origin
@@ -33,6 +34,9 @@ class Ledger:
         self._freed_since_peak: list[Block] = []
         self._in_backward = False
         self._freed_in_backward: list[Block] = []
+        self._before_step = 0, 0
+        self._first_steps: dict[int, tuple[int, int]] = {}
+        """For each optimizer that has just made its state: the peak until then, and what the step left behind."""
 
     def take(self, address: int, size: int, reserved: int, origin: Origin) -> None:
         self._count += 1
@@ -68,6 +72,23 @@ class Ledger:
         """Who holds a block says more than who made it."""
         if block := self.blocks.get(address):
             block.kind, block.dtype = kind, dtype
+
+    def before_step(self) -> None:
+        self._before_step = self.peak, self._count
+
+    def after_step(self, optimizer: int, held: Iterable[int]) -> None:
+        """`held` has the addresses of its state and its gradients, which may both be there in the next forward pass."""
+        peak, count = self._before_step
+        blocks = [self.blocks[address] for address in set(held) if address in self.blocks]
+        state = sum(block.size for block in blocks if block.kind == "optimizer" and block.born > count)
+        self._first_steps.pop(optimizer, None)
+        if state:
+            self._first_steps[optimizer] = peak, state + sum(block.size for block in blocks if block.kind == "gradient")
+
+    @property
+    def next_peak(self) -> int:
+        steps = self._first_steps.values()
+        return max((peak for peak, _ in steps), default=0) + sum(more for _, more in steps)
 
     def at_peak(self) -> list[Block]:
         still_alive = [block for block in self.blocks.values() if block.born <= self._count_at_peak]

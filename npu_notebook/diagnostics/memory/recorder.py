@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 from torch.nn.modules.module import register_module_parameter_registration_hook
-from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook, register_optimizer_step_pre_hook
 
 from npu_notebook.backends.untraced import hide_from_dynamo
 from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.diagnostics.memory import owners
-from npu_notebook.diagnostics.memory.ledger import Ledger
+from npu_notebook.diagnostics.memory.ledger import Block, Ledger
 from npu_notebook.diagnostics.memory.origins import EARLIER, Origins
 from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.memory.sources import ChipSource, EmulatorSource
@@ -52,8 +52,9 @@ class _Feed:
 
     def start(self) -> None:
         self.source.start(self.journal)
-        for hook in (_Feed._after_step, _Feed._new_parameter):
+        for hook in (_Feed._before_step, _Feed._after_step, _Feed._new_parameter):
             hide_from_dynamo(hook.__code__)
+        self.journal.on_undo(register_optimizer_step_pre_hook(self._before_step).remove)
         self.journal.on_undo(register_optimizer_step_post_hook(self._after_step).remove)
         self.journal.on_undo(register_module_parameter_registration_hook(self._new_parameter).remove)
 
@@ -72,11 +73,22 @@ class _Feed:
                 for recording in self.recordings:
                     recording.ledger(device).mark(*mark)  # type: ignore[arg-type]
 
+    def _ledgers(self) -> list[tuple[int, Ledger]]:
+        return [each for recording in self.recordings for each in recording.ledgers.items()]
+
+    def _before_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        if not torch.compiler.is_compiling():
+            self.catch_up()
+            for _, ledger in self._ledgers():
+                ledger.before_step()
+
     def _after_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if not torch.compiler.is_compiling():
             self.catch_up()
-            if any(ledger.blocks for recording in self.recordings for ledger in recording.ledgers.values()):
-                self.catch_up(owners.of_optimizer(optimizer))
+            if any(ledger.blocks for _, ledger in self._ledgers()):
+                self.catch_up(held := list(owners.of_optimizer(optimizer)))
+                for device, ledger in self._ledgers():
+                    ledger.after_step(id(optimizer), (each.address for each in held if each.device == device))
 
     def _new_parameter(self, module: Any, name: str, parameter: Any) -> None:
         if not torch.compiler.is_compiling() and (held := list(owners.of_parameters([parameter]))):
@@ -92,6 +104,7 @@ class Recording:
         self.ledgers: dict[int, Ledger] = {}
         self.feed = feed = Recording._feed or _Feed()
         self._shapes_only = is_shapes_only()
+        self._unused: list[tuple[int, Block, list[str]]] = []
         if Recording._feed is None:
             Recording._feed = feed
             feed.start()
@@ -109,6 +122,12 @@ class Recording:
         if device not in self.ledgers:
             self.ledgers[device] = Ledger()
         return self.ledgers[device]
+
+    def note_unused(self, unused: dict[tuple[int, int], list[str]]) -> None:
+        """By device and address, the variables that hold a block and that the recorded code has no use for."""
+        for (device, address), names in unused.items():
+            if block := self.ledger(device).blocks.get(address):
+                self._unused.append((device, block, names))
 
     def finish(self, error: BaseException | None, rank: int | None = None) -> tuple[Usage, ...]:
         self.feed.catch_up()
@@ -150,6 +169,8 @@ class Recording:
         # The chip's history lacks what a block has beyond its request. Its statistics have it, if they rose.
         counted = 0 if self.feed.emulated else source.npu.max_memory_allocated(device)
         peak = max(ledger.peak, ledger.least_peak, counted if counted > self._peaks_before.get(device, 0) else 0)
+        at_peak = set(map(id, ledger.at_peak())) if self._unused else set()
+        left_over = [(each.size, names) for at, each, names in self._unused if at == device and id(each) in at_peak]
         return Usage(
             device=f"npu:{device}",
             rank=rank,
@@ -165,6 +186,9 @@ class Recording:
             timeline=tuple(ledger.timeline),
             model_bytes=ledger.model_bytes(),
             uses=tuple(sorted(ledger.uses)),
+            next_peak=ledger.next_peak,
+            left_over=tuple(dict.fromkeys(name for _, names in left_over for name in names)),
+            left_over_bytes=sum(size for size, _ in left_over),
         )
 
 

@@ -55,6 +55,11 @@ class Usage:
     """
     uses: tuple[str, ...]
     """Which of `checkpointing`, `sharding` and `data parallel` the program already has."""
+    next_peak: int = 0
+    """After an optimizer's first step: the most that the next one needs, which starts with its state."""
+    left_over: tuple[str, ...] = ()
+    """The notebook's variables that the cell does not use, and that hold `left_over_bytes` of the peak."""
+    left_over_bytes: int = 0
 
     @property
     def needed(self) -> int:
@@ -65,10 +70,10 @@ class Usage:
 
     @property
     def fits(self) -> bool | None:
-        """None where the program stopped early, before the device was full."""
+        """None where the program stopped early, before the device was full, or where its next step may not fit."""
         if self.refused is not None or self.shortfall:
             return False
-        return True if self.finished else None
+        return True if self.finished and self.next_peak <= self.capacity else None
 
     @property
     def shortfall(self) -> int:
@@ -88,5 +93,6 @@ class Usage:
             "alive": tuple(Alive(**row) for row in fields["alive"]),
             "timeline": tuple(map(tuple, fields["timeline"])),
             "uses": tuple(fields["uses"]),
+            "left_over": tuple(fields.get("left_over", ())),
         }
         return cls(**{**fields, **rebuilt})

@@ -22,6 +22,7 @@ from npu_notebook.diagnostics.profile.rows import Rows
 from npu_notebook.diagnostics.watching import Watcher, is_on_npu, name_of, on_chip, tensors_in
 from npu_notebook.journal import Journal
 from npu_notebook.state import state
+from npu_notebook.substitutes.workarounds import engine
 
 _COPIES = ("_to_copy", "copy_", "lift_fresh", "to", "type_as")
 _COMPOSITES = ("CompositeExplicitAutograd", "CompositeImplicitAutograd")
@@ -148,6 +149,8 @@ class Recorder(Watcher):
             self.rows.count(name, "sync", note)
 
     def _count(self, op: str, placement: str, note: str = "", seconds: float = 0.0, size: int = 0) -> None:
+        if engine.thread.on_host:  # its copies belong to the row of the refused call
+            return
         if placement == "npu" and self._thread.refused_at is not None:
             if self._is_part() and self._thread.refused_at is self.rows.here():
                 return

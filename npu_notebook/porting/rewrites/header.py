@@ -26,11 +26,14 @@ class Header:
 
 def header_for(program: Program, findings: Sequence[ScanFinding]) -> Header | None:
     """Under the first import of torch if that comes before every edit, else above the first code."""
-    first = min((finding for finding in findings if finding.needs), key=lambda finding: finding.position, default=None)
+    rank = {code.cell.number: index for index, code in enumerate(program.codes)}  # a kernel's are not in order
+    needing = (finding for finding in findings if finding.needs)
+    first = min(needing, key=lambda finding: (rank[finding.cell], finding.line or 0), default=None)
     if first is None:
         return None
     top_level = [(code, statement) for code in program.codes for statement in code.statements]
-    early = [(code, node) for code, node in top_level if (code.cell.number or 0, node.lineno) < first.position]
+    start = rank[first.cell], first.line or 0
+    early = [(code, node) for code, node in top_level if (rank[code.cell.number], node.lineno) < start]
     bound = {alias.asname or alias.name for _, node in early if isinstance(node, ast.Import) for alias in node.names}
     imports_torch = [(code, node) for code, node in early if _binds_torch(program, node)]
     lines: dict[Need, str] = {} if "contextlib" in bound else {"contextlib": "import contextlib"}

@@ -20,6 +20,7 @@ from npu_notebook.state import state
 from npu_notebook.ui.magic_base import NpuMagics, arguments, suggest
 from npu_notebook.ui.markup import printable
 from npu_notebook.ui.parts import change_text, plural
+from npu_notebook.ui.tensors.magic import names_in, tensors_view
 
 _DEVICE = r"(?:cuda|npu|cpu)(?::[0-9]+)?"
 
@@ -71,7 +72,7 @@ class BreakMagics(NpuMagics):
             nargs="?",
             type=suggest(RULES.keys),
             metavar="API",
-            help="the same as --api, except that `off` removes all breakpoints, also at the debugger's prompt",
+            help="the same as --api, but `off` or `clear` removes all breakpoints, also at the debugger's prompt",
         ),
         argument(
             "--api",
@@ -100,7 +101,7 @@ class BreakMagics(NpuMagics):
             %npu_break --status unsupported
             %npu_break off
         """
-        if args.clear or args.name == "off":
+        if args.clear or args.name in ("off", "clear"):
             print(f"Removed {plural(len(self._breakpoints), 'breakpoint')}.")
             self._keep([])
             return
@@ -144,12 +145,32 @@ class BreakMagics(NpuMagics):
         except UsageError as error:
             print(error)
 
+    def _tensors_at(self, frame: FrameType, line: str) -> None:
+        """With no name, those of this frame."""
+        names = names_in(line)
+        variables = {**frame.f_globals, **frame.f_locals} if names else frame.f_locals
+        try:
+            print(tensors_view(names, {name: value for name, value in variables.items() if name not in ("In", "Out")}))
+        except InputError as error:
+            print(error)
+
     def _debug(self, frame: FrameType) -> None:
         """`set_trace` would stop at the next line to run, which is ours, or else after the call."""
         debugger = self.shell.InteractiveTB.debugger_cls()
-        prepare = debugger.precmd  # the debugger knows no magics, so this one becomes a command of its own
-        debugger.precmd = lambda line: prepare(re.sub(r"^\s*%(?=npu_break\b)", "", line))
-        debugger.do_npu_break = self._from_prompt
+        prepare, prompt, interrupts = debugger.precmd, debugger.cmdloop, []
+
+        def prompt_until_stop() -> None:
+            """The debugger would swallow an interrupt, and ask again."""
+            try:
+                prompt()
+            except KeyboardInterrupt as interrupt:
+                interrupts.append(interrupt)
+                debugger.set_quit()
+
+        # The debugger knows no magics, so these become commands of its own.
+        debugger.precmd = lambda line: prepare(re.sub(r"^\s*%(?=npu_(?:break|tensors)\b)", "", line))
+        debugger.do_npu_break, debugger.cmdloop = self._from_prompt, prompt_until_stop
+        debugger.do_npu_tensors = lambda line: self._tensors_at(debugger.curframe, line)
         debugger.reset()
         outer: FrameType | None = frame
         while outer is not None:
@@ -160,6 +181,6 @@ class BreakMagics(NpuMagics):
         finally:
             self._stopped = False
         if debugger.quitting:
-            raise bdb.BdbQuit
+            raise KeyboardInterrupt if interrupts else bdb.BdbQuit
         if debugger.breaks or debugger.stoplineno != -1:  # a step, not `continue`
             sys.settrace(debugger.trace_dispatch)

@@ -70,7 +70,7 @@ def openable_calls_html(calls: Sequence[Call]) -> Html:
         cells = (tag("td", column.markup(row), class_=column.classes) for column in columns)
         return tag(
             "tbody",
-            tag("tr", cells, class_="npu-call"),
+            tag("tr", cells, class_="npu-call", title=call.source or None),  # the opener covers the cells' own
             row_below(_details(call), columns, "npu-details"),
             data_status=call.status,
         )

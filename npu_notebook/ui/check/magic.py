@@ -1,7 +1,11 @@
 """`%npu_check`."""
 
-from argparse import Namespace
+from __future__ import annotations
 
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from IPython.core.error import UsageError
 from IPython.core.magic import line_magic, magics_class
 from IPython.core.magic_arguments import argument
 
@@ -10,9 +14,15 @@ from npu_notebook.ui.check.options import ARGUMENTS, REPORTS, checked
 from npu_notebook.ui.magic_base import NpuMagics, arguments
 from npu_notebook.ui.view import View, in_kernel
 
+if TYPE_CHECKING:
+    from npu_notebook.checking.result import Finding
+
 
 @magics_class
 class CheckMagics(NpuMagics):
+    def attach(self) -> None:
+        self._earlier: dict[str, tuple[Finding, ...]] = {}
+
     @line_magic
     @arguments(*(argument(name, **details) for name, details in ARGUMENTS.items()))
     def npu_check(self, args: Namespace) -> View:
@@ -26,7 +36,14 @@ class CheckMagics(NpuMagics):
             %npu_check
             %npu_check --steps 3 --report check.html train.py --batch-size 8
         """
-        view = checked(args, in_kernel())
+        from npu_notebook.ui.check.widget import CheckWithWriter
+
+        try:
+            result = checked(args, in_kernel()).result
+        except KeyboardInterrupt:
+            raise UsageError("The check was stopped, so there is no verdict.") from None
+        view = CheckWithWriter(result, self._earlier.get(result.program))
+        self._earlier[result.program] = result.findings
         for path in args.report or ():
             print(f"Saved the report to {formats.save(view, path, REPORTS)}")
         return view

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import functools
+import re
 import shutil
 import textwrap
 from collections import Counter
@@ -52,8 +53,9 @@ class CheckView(View):
     title = "Check"
     styles = ("styles/advice", "check/style")
 
-    def __init__(self, result: CheckResult) -> None:
-        self.result, self.verdict = result, result.verdict
+    def __init__(self, result: CheckResult, earlier: Sequence[Finding] | None = None) -> None:
+        """`earlier` has the findings of the last check of this program."""
+        self.result, self.verdict, self.earlier = result, result.verdict, earlier
         self.emulated, self.shapes_only = result.emulated, result.shapes_only
         self.max_rows: int | None = 20
 
@@ -84,6 +86,23 @@ class CheckView(View):
         if result.capacity:
             seen.append(f"a peak of {parts.size(result.peak)} of {parts.size(result.capacity)}")
         return f"{', '.join(found) or 'No finding'}. On {result.chip or 'the chip'}: {', '.join(seen)}."
+
+    def is_new(self, finding: Finding) -> bool:
+        return self.earlier is not None and _cause(finding) not in map(_cause, self.earlier)
+
+    @property
+    def since(self) -> list[str]:
+        """A headline, and the findings that are gone. A run that ended early may not have come to their lines."""
+        if self.earlier is None:
+            return []
+        now = set(map(_cause, self.result.findings))
+        gone = [each for each in self.earlier if _cause(each) not in now]
+        is_whole = not self.gaps and all(
+            (each.severity, each.topic) != ("blocker", "run") for each in self.result.findings
+        )
+        word, new = "fixed" if is_whole else "not seen this time", sum(map(self.is_new, self.result.findings))
+        lines = (f"{word.capitalize()}: {each.source or each.what}" for each in gone[:_NAMED])
+        return [f"Since the last check: {len(gone)} {word}, {new} new.", *lines]
 
     @property
     def gaps(self) -> list[Unchecked]:
@@ -130,6 +149,9 @@ class CheckView(View):
         return tag(
             "div",
             parts.notice(self.conclusion, tag("div", parts.muted(self.figures)), tone=_TONES[self.verdict]),
+            tag("div", self.since[0], (tag("div", parts.muted(breakable(line))) for line in self.since[1:]))
+            if self.since
+            else None,
             self._entries(self.gaps) if self.gaps else None,
             map(self._card, self.result.findings[: self.max_rows]),
             tag("p", rest, class_="npu-quiet") if (rest := self._rest()) else None,
@@ -152,7 +174,7 @@ class CheckView(View):
 
     def body_text(self) -> str:
         blocks = [f"{_wrapped(self.conclusion, '')}\n{_wrapped(self.figures, '')}"]
-        blocks += map(self._entry_text, self.gaps)
+        blocks += ["\n  ".join(self.since), *map(self._entry_text, self.gaps)]
         blocks += [*map(self._paragraph, self.result.findings[: self.max_rows]), self._rest()]
         if self.result.output:
             blocks.append(f"The end of the output:\n{textwrap.indent(self.result.output, '  ')}")
@@ -169,6 +191,7 @@ class CheckView(View):
             parts.badge(finding.severity, _TONES[finding.severity]),
             tag("b", breakable(parts.place(*finding.place))),
             parts.muted(about(finding)),
+            *[parts.badge("new", "info")] * self.is_new(finding),
         )
         return tag(
             "div",
@@ -182,9 +205,15 @@ class CheckView(View):
 
     def _paragraph(self, finding: Finding) -> str:
         head = "  ".join(filter(None, (finding.severity, parts.place(*finding.place), f"({about(finding)})")))
+        head += "  new" * self.is_new(finding)
         also = finding.also and f"Also at {self.listed(names(finding.also))}"
         texts = (finding.source, finding.what, finding.fix and f"{label(finding)} {finding.fix}", also)
         return "\n".join([head, *(_wrapped(text, "  ") for text in texts if text)])
+
+
+def _cause(finding: Finding) -> tuple[str, ...]:
+    """Lines move, cells get new numbers, and figures change."""
+    return finding.severity, finding.topic, finding.source, re.sub(r"[0-9.,]+", "", finding.what.partition(". ")[0])
 
 
 def names(places: Sequence[Place]) -> list[str]:

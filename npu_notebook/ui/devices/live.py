@@ -12,7 +12,6 @@ from npu_notebook.ui import parts
 from npu_notebook.ui.controls import row
 from npu_notebook.ui.devices.cards import memory_bar, memory_text
 from npu_notebook.ui.devices.chart import chart
-from npu_notebook.ui.devices.presence import Presence
 from npu_notebook.ui.devices.view import NO_DEVICE, DevicesView
 from npu_notebook.ui.markup import Html, join, tag
 from npu_notebook.ui.view import heading
@@ -23,9 +22,6 @@ _NUMBERS_SECONDS = 0.5
 _CHART_SECONDS = 5.0
 
 _UPDATING = "Updating, also while a cell runs."
-# Jupyter sends no update to the static form of an output that it has loaded from a file or pasted.
-_UPDATING_UNSAVED = "Updating. To save new readings with the notebook, run this cell again."
-_PAUSED = "Paused. The cards will go on when the running cell ends."
 _STOPPING = "The cards will stop when the running cell ends."
 _STOPPED = "Stopped. Run %npu_devices --live to start again."
 
@@ -94,17 +90,16 @@ class LiveView(DevicesView):
 
 
 class LiveCards(ipywidgets.VBox):
-    """Samples while a browser shows it, until it is stopped."""
+    """Samples until it is stopped."""
 
     def __init__(self, view: LiveView) -> None:
         self.view = view
         self.cards = ipywidgets.HTML(view.running_html())
         self.state = ipywidgets.HTML(_state(_UPDATING), _dom_classes=["npu-grow"])
         # A toggle looks pressed at once, while its message still waits behind a running cell.
-        self.stop_button = ipywidgets.ToggleButton(description="Stop")
+        self.stop_button = ipywidgets.ToggleButton(description="Stop", tooltip="Stop updating the cards")
         self.stop_button.observe(lambda _: self.stop(), "value")
-        self.presence = Presence(shown=self._resume, gone=self._pause)
-        super().__init__([self.cards, row(self.state, self.stop_button), self.presence], _dom_classes=["npu-live"])
+        super().__init__([self.cards, row(self.state, self.stop_button)], _dom_classes=["npu-live"])
         self._saved_numbers, self._saved_cards, self._saved_at = view.body_text(), self.cards.value, time.monotonic()
         view.monitor.start(self._show)
 
@@ -120,19 +115,6 @@ class LiveCards(ipywidgets.VBox):
     def close(self) -> None:
         self.stop()
         super().close()
-
-    def _pause(self) -> None:
-        """Not a stop, because a cell that was cut or deleted can come back."""
-        if self.view.monitor.running:
-            self.view.monitor.stop()
-            self.state.value = _state(_PAUSED)
-
-    def _resume(self) -> None:
-        if self.stop_button.disabled:
-            return
-        self.state.value = _state(_UPDATING_UNSAVED if self.presence.is_copy else _UPDATING)
-        if not self.view.monitor.running:
-            self.view.monitor.start(self._show)
 
     def _show(self) -> None:
         self.cards.value = self.view.running_html()

@@ -26,6 +26,10 @@ _NO_TENSOR = (
 _LOWER_BOUND = (
     "This is a lower bound. The temporary memory inside operators, and the memory of CANN and HCCL, are not counted."
 )
+_NEXT_STEP = (
+    "This step fits, but the next one starts with the optimizer's state, and needs up to {}. "
+    "Run two steps for a verdict."
+)
 _ON_CHIP = "This is a lower bound: only torch_npu's caching allocator is counted, not CANN, HCCL or other processes."
 
 
@@ -127,6 +131,10 @@ class MemoryView(View):
             yield _NO_TENSOR, "warn"
         elif result.fits is False:
             yield _shortfall(self.usage, result.chips), "bad"
+            if self.usage.left_over_bytes > 0.02 * self.usage.peak:
+                yield _left_over(self.usage), "info"
+        elif later := next((each for each in result.usages if each.next_peak > each.capacity), None):
+            yield _NEXT_STEP.format(parts.size(later.next_peak)), "warn"
         elif result.fits is None:
             yield "The record ends before the program finished, so its true peak may be higher.", "warn"
         if result.nearly_full:
@@ -169,3 +177,10 @@ def _shortfall(usage: Usage, chips: tuple[str, ...]) -> str:
     if not usage.finished:
         return f"{text} The program stopped early, so it may need more."
     return f"{text} It would fit on {', '.join(chips)}." if chips else f"{text} No known chip has that much."
+
+
+def _left_over(usage: Usage) -> str:
+    names = shorten(", ".join(usage.left_over), 200)
+    text = f"{parts.size(usage.left_over_bytes)} of the peak is left over from earlier cells, in {names}."
+    is_enough = usage.finished and usage.refused is None and usage.needed - usage.left_over_bytes <= usage.capacity
+    return f"{text} {'Freeing that is enough' if is_enough else 'Free that first'}: del {names}"

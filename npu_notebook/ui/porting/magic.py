@@ -9,6 +9,7 @@ from IPython.core.magic import line_magic, magics_class
 from IPython.core.magic_arguments import argument
 
 from npu_notebook.catalog.chips import CHIPS
+from npu_notebook.errors import UnsupportedError
 from npu_notebook.progress import show_progress
 from npu_notebook.ui import formats
 from npu_notebook.ui.magic_base import NpuMagics, arguments, suggest
@@ -16,22 +17,45 @@ from npu_notebook.ui.porting.scan_view import ScanView
 from npu_notebook.ui.view import in_kernel
 
 if TYPE_CHECKING:
+    from npu_notebook.porting.files.kernel import Outcome
     from npu_notebook.ui.porting.port_view import PortView
 
 _PATHS = argument("paths", nargs="*", metavar="PATH", help="files and folders (default: the cells run so far)")
 _CHIP = argument("--chip", type=suggest(CHIPS.keys), help="report the limits of this chip (default: the chip in use)")
 
 
+def _outcome(result: Any) -> Outcome:
+    error = result.error_in_exec
+    if result.success or isinstance(error, KeyboardInterrupt):
+        return "ran" if result.success else "interrupted"
+    from npu_notebook.error_search import diagnose
+
+    is_known = isinstance(error, RuntimeError) and diagnose(f"{type(error).__name__}: {error}")
+    return "refused" if is_known or isinstance(error, UnsupportedError) else "failed"
+
+
 @magics_class
 class PortingMagics(NpuMagics):
     def attach(self) -> None:
+        self.listen("pre_run_cell", self._before_cell)
         self.listen("post_run_cell", self._after_cell)
 
-    def _after_cell(self, result: Any) -> None:
-        if result and not result.success:
-            from npu_notebook.porting.files.kernel import FAILED_CELLS
+    def _before_cell(self, info: Any) -> None:
+        from npu_notebook.porting.files.kernel import log
 
-            self.shell.meta.setdefault(FAILED_CELLS, set()).add(result.execution_count)
+        if info.store_history:
+            request = self.shell.kernel.get_parent() if in_kernel() else {}  # type: ignore[attr-defined]
+            log().running = getattr(info, "cell_id", None)
+            log().deleted |= {*request.get("metadata", {}).get("deletedCells", ())}
+            log().deleted -= {log().running}
+
+    def _after_cell(self, result: Any) -> None:
+        from npu_notebook.porting.files.kernel import log
+
+        if result and result.info.store_history:
+            log().running, log().outcomes[result.execution_count] = None, _outcome(result)
+            if name := getattr(result.info, "cell_id", None):
+                log().ids[result.execution_count] = name
 
     @line_magic
     @arguments(_PATHS, _CHIP, argument("--save", metavar="FILE", help="also save the findings as .csv, .json or .html"))

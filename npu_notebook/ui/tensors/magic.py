@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from argparse import Namespace
+from typing import Any
 
 from IPython.core.magic import line_magic, magics_class
 from IPython.core.magic_arguments import argument
@@ -17,9 +18,21 @@ from npu_notebook.ui.magic_base import NpuMagics, arguments
 from npu_notebook.ui.tensors.view import TensorsView
 
 
-def _names(line: str) -> list[str]:
+def names_in(line: str) -> list[str]:
     """The quotes and spaces in `batch["input ids"]` are part of the name."""
     return [word.strip("'\",") for word in re.findall(r"(?:\[[^]]*\]|\S)+", re.sub(r"(^|\s)#.*", "", line))]
+
+
+def tensors_view(names: list[str], variables: dict[str, Any]) -> TensorsView:
+    named = {name: value_of(name, variables) for name in names}
+    if missing := [name for name, value in named.items() if value is UNKNOWN]:
+        raise InputError(
+            f"There is no variable {missing[0]!r}. Give names such as net, net.mask or batch[0], or none for all. "
+            "A property or a call is not run: assign its value to a variable first."
+        )
+    if named and all(value is None for value in named.values()):
+        raise InputError(f"{names[0]} is None." + " No backward pass has set it." * names[0].endswith(".grad"))
+    return TensorsView(locate(named) if named else tensors(variables))
 
 
 @magics_class
@@ -35,7 +48,7 @@ class TensorsMagics(NpuMagics):
             metavar="NAME",
             help='show only these variables, or parts of them, such as net.mask or batch["labels"]',
         ),
-        split=_names,
+        split=names_in,
     )
     def npu_tensors(self, args: Namespace) -> TensorsView:
         """Show the device of each tensor, module and optimizer, also inside containers and your own objects.
@@ -47,14 +60,7 @@ class TensorsMagics(NpuMagics):
             %npu_tensors
             %npu_tensors model batch["labels"] net.mask
         """
-        variables = user_variables(self.shell)
-        named = {name: value_of(name, variables) for name in args.names}
-        if missing := [name for name, value in named.items() if value is UNKNOWN]:
-            raise InputError(
-                f"There is no variable {missing[0]!r}. Give names such as net, net.mask or batch[0], or none for all. "
-                "A property or a call is not run: assign its value to a variable first."
-            )
-        return TensorsView(locate(named) if named else tensors(variables))
+        return tensors_view(args.names, user_variables(self.shell))
 
     def _after_cell(self, error: BaseException | None) -> None:
         if error and (found := failing_variables(error)):

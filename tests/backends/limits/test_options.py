@@ -132,7 +132,7 @@ def test_a_compiled_function_is_checked_and_keeps_one_graph():
 def test_the_banner_shows_the_options_until_they_are_switched_off():
     notebook = Notebook("%load_ext npu_notebook")
     assert ", strict, fallback" in notebook.run("%npu_transfer on --backend emulator --strict --fallback").text()
-    assert "Ascend910B4, fallback" in notebook.run("%npu_transfer on --no-strict").text()
+    assert "Ascend910B4, no fallback" in notebook.run("%npu_transfer on --no-strict --no-fallback").text()
 
 
 def test_an_option_that_is_not_a_bool_is_refused():

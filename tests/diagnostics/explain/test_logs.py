@@ -34,7 +34,7 @@ LOGS = {
     "the name after the stack": (
         f"EZ1001: self not implemented for DT_COMPLEX64.\n{STACK}RuntimeError: The Inner error is reported as above. The current working operator name is aclnnIndex.\n",
         "unsupported-dtype",
-        ["`index`", "on complex64", "view_as_real"],
+        ["`index`", "on complex64", "works around"],
     ),
     "the nearer of two kernels": (
         "Warning: call aclnnAdd failed, retrying\ncall aclnnMm failed\nEZ1001: self not implemented for DT_DOUBLE",
@@ -49,7 +49,7 @@ LOGS = {
     "a kernel that refuses every complex dtype": (
         "call aclnnRoll failed\nself not implemented for DT_COMPLEX128, should be in dtype support list [DT_FLOAT,].",
         "unsupported-dtype",
-        ["on complex128. Work on torch.view_as_real(x)"],
+        ["on complex128. No other dtype helps"],
     ),
     "torch_npu's own name for a dtype": (
         "RuntimeError: self scalar_type:UInt64is not surpported.\n[ERROR] ERR01002 OPS invalid type",
@@ -87,7 +87,7 @@ LOGS = {
     "conv3d in groups": (
         "[rank0]: RuntimeError: call aclnnConvolution failed, detail:EZ1001: [PID: 77] Conv3dv2 only supports groups = 1 or groups = cin",
         "invalid-argument",
-        ["`convolution`", "Split the input and the weight"],
+        ["`convolution`", "x.chunk(groups, 1)"],
     ),
     "two fallbacks": (
         FALLBACK.format("torchvision::nms") + "step 1\n" * 100_000 + FALLBACK.format("aten::_transformer_encoder_layer_fwd"),

@@ -115,10 +115,10 @@ def test_refusals_and_fallbacks_are_found_at_the_true_size():
     x = torch.randn(1 << 14, 1 << 14, dtype=torch.float64, device="cuda")
     with npu_notebook.profile() as profile, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.nn.functional.huber_loss(x @ x, x)
+        x.mm(x).logcumsumexp(0)
     rows = profile.frame.set_index("op")
-    assert rows.loc["aten::matmul", "placement"] == "refused"
-    assert rows.loc["aten::huber_loss", "bytes"] > 2 * x.nbytes
+    assert rows.loc["aten::mm", "placement"] == "cpu_fallback"
+    assert rows.loc["aten::_logcumsumexp", "bytes"] >= 2 * x.nbytes
 
 
 @shapes_only

@@ -32,12 +32,6 @@ def test_other_code_is_left_alone(source, assert_left_alone):
             "unsupported",
             id="layout-by-name",
         ),
-        pytest.param("x.double()", "float64-cast", "approximate", id="float64-cast"),
-        pytest.param("x.cpu().to(y.device).double()", "float64-cast", "approximate", id="back-on-the-device"),
-        pytest.param("x = y.cpu()\nif a:\n    x = y\nx.double()", "float64-cast", "approximate", id="cpu-or-not"),
-        pytest.param(
-            "def f():\n    z = torch.polar(a, b)\n    return z", "complex-indexing", "approximate", id="complex"
-        ),
         pytest.param("torch.nn.GRU(1, 1, dropout=0.1)", "recurrent-option", "approximate", id="recurrent-option"),
     ],
 )
@@ -59,8 +53,23 @@ def test_channels_last_is_dropped(source, layout, ported):
     assert last_finding(frame) == ("channels-last", "ignored", "rewrite")
 
 
+@pytest.mark.parametrize(
+    ("source", "rule"),
+    [
+        pytest.param("x.double()", "float64-cast", id="float64-cast"),
+        pytest.param("x.cpu().to(y.device).double()", "float64-cast", id="back-on-the-device"),
+        pytest.param("x = y.cpu()\nif a:\n    x = y\nx.double()", "float64-cast", id="cpu-or-not"),
+        pytest.param("def f():\n    z = torch.polar(a, b)\n    return z", "complex-indexing", id="complex"),
+    ],
+)
+def test_what_has_a_workaround_gets_its_import_and_no_other_change(source, rule, ported):
+    text, frame = ported(HEAD + source)
+    assert text.replace("from npu_substitutes import workarounds as _npu_workarounds\n", "") == HEAD + source != text
+    assert last_finding(frame) == (rule, "exact", "rewrite")
+
+
 def test_a_line_is_listed_once_for_one_cause(ported):
-    assert len(ported(HEAD + "x.double() / y.double()").frame) == 1
+    assert len(ported(HEAD + "torch.nn.GRU(1, 1, dropout=0.1), torch.nn.GRU(1, 1, dropout=0.1)").frame) == 1
 
 
 def test_the_chosen_chips_limits_are_reported(ported):

@@ -1,4 +1,3 @@
-import asyncio
 import re
 import types
 
@@ -6,7 +5,7 @@ import pytest
 
 from npu_notebook.backends.choose import preview
 from npu_notebook.diagnostics.monitor import Track
-from npu_notebook.ui.devices import live, presence
+from npu_notebook.ui.devices import live
 from npu_notebook.ui.devices.chart import chart
 from npu_notebook.ui.devices.live import LiveView
 from tests.support.lab import write_notebook
@@ -71,51 +70,3 @@ def test_the_static_form_is_sent_only_as_often_as_its_changes_need(cards, monkey
         change(cards.view.monitor.tracks[0], step)
         cards._show()
     assert len(sent) == updates
-
-
-def browser_reports(cards, *counts):
-    """As a page would: each count is that of the newest child's views."""
-
-    async def report():
-        for count in counts:
-            cards.presence.children[0]._view_count = count
-        await asyncio.sleep(0.01)  # the loop runs its timers in order, so the decision comes first
-
-    asyncio.run(report())
-
-
-@pytest.mark.parametrize(
-    ("counts", "running"),
-    [
-        pytest.param((1, 0), False, id="cleared"),
-        pytest.param((1, 2, 1), False, id="cleared after a reload"),
-        pytest.param((1, 0, 1), True, id="moved"),
-        pytest.param((1, 2, 1, 1), True, id="one of two views closed"),
-    ],
-)
-def test_sampling_goes_on_only_while_a_page_shows_the_cards(cards, monkeypatch, counts, running):
-    monkeypatch.setattr(presence, "SECONDS_TO_ANSWER", 0)
-    browser_reports(cards, *counts)
-    assert cards.view.monitor.running == running
-
-
-@pytest.mark.parametrize("stopped", [False, True], ids=["running", "stopped"])
-def test_cards_that_are_cut_and_pasted_go_on_unless_they_were_stopped(cards, monkeypatch, stopped):
-    monkeypatch.setattr(presence, "SECONDS_TO_ANSWER", 0)
-    cards.stop_button.value = stopped
-    browser_reports(cards, 1, 0)
-    browser_reports(cards, 1)
-    assert cards.view.monitor.running != stopped
-
-
-def test_a_page_that_missed_a_question_while_it_loaded_is_asked_again(cards):
-    known_to_the_page = cards.presence.children[0]
-
-    async def load():
-        cards.presence.get_state()
-        await asyncio.sleep(0)
-        missed = cards.presence.children[0]
-        known_to_the_page._view_count += 1
-        return missed
-
-    assert asyncio.run(load()) not in cards.presence.children
