@@ -10,7 +10,7 @@ export PATH := $(BIN):$(PATH)
 # Packages are installed without bytecode. Unless the first import may save it, every test process compiles torch again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install lab test lint chromium emulator test-chip test-slow test-versions test-stacks test-models test-asan workarounds benchmarks docs notebooks
+.PHONY: demo install lab test lint chromium emulator test-chip test-slow test-versions test-stacks test-models test-kernels test-asan workarounds benchmarks docs notebooks
 
 demo: $(VENV)/.lab
 	@$(BIN)/python -m tools.run_notebook notebooks/01_first_transfer.ipynb
@@ -67,9 +67,15 @@ test-models:
 	python="$$($(PYTHON) -m tests.stacks.environment $(STACKS))" && export HF_HUB_OFFLINE=1 && \
 	"$$python" -m tests.models.operators && "$$python" -m tests.models $(ONLY)
 
-# Finds the routes again, and writes them to routes.json. See docs/workarounds.md.
+# Finds the routes again, and writes them to routes.py. See docs/workarounds.md.
 workarounds: $(VENV)/.test
 	$(BIN)/python -m tools.workarounds
+
+# triton and bitsandbytes stay out of the environment, where torch and the other tests would find them.
+test-kernels: $(VENV)/.test
+	[ -d build/kernels ] || $(INSTALL) --no-deps --target build/kernels triton==3.7.1 bitsandbytes==0.51.0
+	$(BIN)/python -m npu_notebook doctor --install-triton
+	PYTHONPATH=$(abspath build/kernels) $(PYTEST) --kernels
 
 test-asan: $(VENV)/.test
 	NPU_NOTEBOOK_CXXFLAGS='-fsanitize=address -g -O1' ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from npu_notebook.catalog.chips import DEFAULT_CHIP, chip_named
-from npu_notebook.catalog.options import BACKENDS, MAX_DEVICES
+from npu_notebook.catalog.options import BACKENDS, MAX_DEVICES, MAX_RANKS
 from npu_notebook.errors import InputError
 
 _UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
@@ -54,6 +54,12 @@ def check_backend(backend: str) -> str:
 
 def check_chip(chip: str) -> str:
     return chip_named(chip).name
+
+
+def check_ranks(ranks: int) -> int:
+    if not (isinstance(ranks, int) and 1 <= ranks <= MAX_RANKS):
+        raise InputError(f"{ranks!r} is not a valid number of ranks. Give a whole number from 1 to {MAX_RANKS:,}.")
+    return ranks
 
 
 def check_devices(devices: int | str) -> int:

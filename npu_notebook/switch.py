@@ -20,7 +20,7 @@ from npu_notebook.catalog.operators import check_version
 from npu_notebook.errors import BackendError
 from npu_notebook.handover import inherited
 from npu_notebook.journal import Journal
-from npu_notebook.launch import children
+from npu_notebook.launch import children, two_ranks
 from npu_notebook.patching import shapes_only
 from npu_notebook.settings import Settings
 from npu_notebook.state import state
@@ -220,15 +220,18 @@ def _start(backend: Backend, translating: bool, *notes: str) -> None:
         journal.on_undo(backend.deactivate)
         notes += backend.activate()
 
-        from npu_notebook.patching import apply, areas, chip_limits
+        from npu_notebook.patching import apply, areas, chip_limits, kernels
 
         notes += shapes_only.install(journal, backend)
         journal.set(state, "notes", (*notes, *chip_limits.install(journal, backend, translating), *_warnings()))
+        kernels.install(journal, backend)
         _refresh_libraries()
         if translating:
             apply.translate(journal, backend)
         else:
             areas.compiler.run_eagerly_where_inductor_cannot(journal)
+        if backend.settings.shapes_only:
+            two_ranks.install(journal)
         children.arm(journal, backend.settings, transfer=translating)
     except BaseException:
         journal.undo()

@@ -21,12 +21,14 @@ MARKERS = {
     "stand_in": "needs the CANN stand-in itself, so it is left out on a chip",
     "both_backends": "runs under --backend ascend as well",
     "cpu_backend": "needs no emulator, so it runs under --backend cpu as well, on a torch that is too old for one",
+    "kernels": "needs triton, Huawei's compiler or bitsandbytes, so it runs only under --kernels",
     "slow": "runs only under --slow",
 }
 
 
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=("emulator", "ascend", "cpu"), default="emulator")
+    parser.addoption("--kernels", action="store_true", help="run only the tests of `make test-kernels`")
     parser.addoption("--slow", action="store_true", help="also run the tests that are too heavy for `make test`")
 
 
@@ -38,6 +40,8 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         marks = {mark.name for mark in item.iter_markers()}
+        if ("kernels" in marks) != config.getoption("kernels"):
+            return False
         if "slow" in marks and not config.getoption("slow"):
             return False
         if config.getoption("backend") == "ascend":

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from npu_notebook.catalog.operators.advice import FLOAT8_PRODUCT, INT4
+
 
 @dataclass(frozen=True)
 class Library:
@@ -81,6 +83,11 @@ KNOW_ONLY_CUDA = {
             "stanza 1.15.1, pipeline/core.py",
         ),
         Library(
+            "dgl",
+            "DGL's graph kernels are for CUDA and the CPU. Keep the graphs on the CPU, or use torch_geometric.",
+            "dmlc/dgl, include/dgl/runtime/c_runtime_api.h",
+        ),
+        Library(
             "spacy",
             "spaCy reaches a GPU through CuPy, which needs CUDA. prefer_gpu() leaves it on the CPU, and require_gpu() "
             "fails.",
@@ -130,6 +137,9 @@ OWN_CUDA_METHOD = frozenset({"dgl", "tensordict", "torch_geometric", "torch_spar
 
 _FAISS = "faiss's GPU indexes cannot use an NPU. Keep the index on the CPU, or search with torch.topk on the NPU."
 CUDA_ONLY_CALLS = {
+    **dict.fromkeys(("_weight_int4pack_mm", "_convert_weight_to_int4pack"), INT4),
+    **dict.fromkeys(("Int4WeightOnlyConfig", "int4_weight_only"), f"Drop this option of torchao. {INT4}"),
+    "flex_attention": "It is compiled to Triton kernels for GPUs. Use scaled_dot_product_attention with a mask.",
     "enable_xformers_memory_efficient_attention": "It needs xformers' CUDA kernels. Remove the call.",
     **dict.fromkeys(
         ("StandardGpuResources", "index_cpu_to_gpu", "index_cpu_to_all_gpus", "GpuIndexFlatL2", "GpuIndexFlatIP"),
@@ -145,3 +155,16 @@ PROVIDER_ADVICE = (
     "options. Without it the session runs on the CPU."
 )
 """From ONNX Runtime's page on the CANN execution provider."""
+FLOAT8_CALLS = {
+    **dict.fromkeys(("_scaled_mm", "_scaled_grouped_mm", "scaled_mm"), FLOAT8_PRODUCT),
+    **dict.fromkeys(
+        (
+            "convert_to_float8_training",
+            "Float8DynamicActivationFloat8WeightConfig",
+            "FineGrainedFP8Config",
+            "FbgemmFp8Config",
+        ),
+        "Chips before the 950 cannot compute in float8. Drop this option, and use bfloat16.",
+    ),
+}
+"""For the chips that lack float8."""

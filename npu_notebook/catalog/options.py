@@ -10,6 +10,7 @@ from npu_notebook.catalog.operators import versions
 
 BACKENDS = ("auto", "ascend", "emulator", "cpu")
 MAX_DEVICES = 16
+MAX_RANKS = 4096
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 NATIVE = frozenset(
     {
         "accelerate",
+        "bitsandbytes",
         "deepspeed",
         "diffusers",
         "mmengine",
@@ -19,7 +20,7 @@ NATIVE = frozenset(
 )
 """These have an NPU path of their own, or break when `torch.cuda.is_available()` is not the truth."""
 
-NEED_REAL_CUDA = frozenset({"deepspeed", "npu_notebook", "torch", "torch_npu", "triton"})
+NEED_REAL_CUDA = frozenset({"bitsandbytes", "deepspeed", "npu_notebook", "torch", "torch_npu", "triton"})
 """Of those, the ones that even the reference run of `check` cannot tell that CUDA is there."""
 
 IMPORTS_FOR_THE_USER = frozenset(
@@ -37,6 +38,8 @@ class Package:
     alternative: str
     ascend_build: str | None = None
     """A distribution that provides the same import on Ascend."""
+    plain_from: str = ""
+    """The version from which it also runs with no CUDA. `alternative` then says how."""
     substitute: bool = False
     """Whether `npu_notebook.substitutes` has a module of this name, which the transfer serves in its place."""
 
@@ -49,6 +52,10 @@ _MAMBA = "Use the package's plain torch reference functions, or the Mamba models
 _QUANTISED = "Load the model in bfloat16 or float16, or quantise it with Huawei's msModelSlim."
 _SPARSE = "There is no direct replacement. Huawei's DrivingSDK (mx_driving) has some sparse convolutions."
 _MINDSPEED = "Use torch's own layers. For Megatron, use Huawei's MindSpeed."
+_EXPERTS = (
+    "Its kernels are for CUDA. Use torch_npu.npu_moe_token_permute and npu_grouped_matmul, or Huawei's MindSpeed."
+)
+_TABLES = "Its embedding kernels are for CUDA and the CPU. Use torch.nn.EmbeddingBag."
 _RENDER = "There is no direct replacement. Use a renderer in plain torch, or write the kernel in Ascend C."
 
 # Each is a name as it is imported, its distributions, and the alternative.
@@ -63,6 +70,14 @@ _OTHERS = (
     ("transformer_engine", "transformer-engine transformer-engine-*", _MINDSPEED),
     ("grouped_gemm", "grouped-gemm", "Use torch_npu.npu_grouped_matmul."),
     ("deep_gemm", "deep-gemm", "Use torch_npu.npu_grouped_matmul."),
+    ("deep_ep", "deep-ep", "Use torch_npu.npu_moe_distribute_dispatch, or Huawei's MindSpeed."),
+    ("tutel", "tutel", _EXPERTS),
+    ("megablocks", "megablocks", _EXPERTS),
+    ("fmoe", "fastmoe", _EXPERTS),
+    ("torchrec", "torchrec", _TABLES),
+    ("fbgemm_gpu", "fbgemm-gpu fbgemm-gpu-genai", _TABLES),
+    ("torchsparse", "torchsparse", _SPARSE),
+    ("natten", "natten", "Use scaled_dot_product_attention with a mask of the neighbours."),
     ("mamba_ssm", "mamba-ssm", _MAMBA),
     ("selective_scan_cuda", "selective-scan", _MAMBA),
     ("causal_conv1d", "causal-conv1d", "Use torch.nn.functional.conv1d, with one group for each channel."),
@@ -122,15 +137,19 @@ CUDA_ONLY = {
         Package(
             "triton",
             ("triton",),
-            "The standard triton package compiles for GPUs. Uninstall it and install triton-ascend.",
+            "On a chip, install triton-ascend in place of triton. The emulator runs kernels with the standard triton, "
+            "and `check` hands them to Huawei's compiler.",
             "triton-ascend",
+            plain_from="3.0",
         ),
         Package(
             "bitsandbytes",
             ("bitsandbytes",),
-            "bitsandbytes' 4-bit and 8-bit kernels are for CUDA. Load the model in bfloat16 or float16, train with "
-            "torch.optim.AdamW (optim='adamw_torch'), or quantise with Huawei's msModelSlim.",
+            "From 0.46 on, bitsandbytes runs its NF4 and 8-bit layers as plain torch operators, which is slower than "
+            "CUDA's kernels. For speed, load the model in bfloat16, or quantise it with Huawei's msModelSlim.",
+            plain_from="0.46",
         ),
+        Package("torch_scatter", ("torch-scatter",), "Use Tensor.scatter_reduce and index_add.", substitute=True),
         Package("spconv", ("spconv-cu*",), _SPARSE),
         *(Package(name, tuple(distributions.split()), alternative) for name, distributions, alternative in _OTHERS),
     )

@@ -40,5 +40,5 @@ def provides(dotted: str) -> bool:
 
 def files_for(package: str) -> list[Path]:
     """The files that a copy of this substitute needs, relative to `FOLDER`. The copy's folder may have any name."""
-    patterns = ("__init__.py", "_core/*.py", f"{package}.py", f"{package}/**/*.py", f"{package}/*.json")
+    patterns = ("__init__.py", "_core/*.py", f"{package}.py", f"{package}/**/*.py")
     return sorted(path.relative_to(FOLDER) for pattern in patterns for path in FOLDER.glob(pattern))

@@ -78,6 +78,8 @@ def of_ending(run: Run, translating: bool = True) -> list[Finding]:
 
 def our_doing(run: Run) -> Unchecked | None:
     """A crash that a trial may have caused is not held against the program."""
+    if any(each.why_not and not each.all_ran for each in run.two_ranks):
+        return Unchecked("the rest", "The ranks were stopped.", needed=True)
     if run.failed_cells:
         first = run.failed_cells[0]
         printed = _Printed(run.place_of(first.site), first.error, first.traceback)

@@ -58,8 +58,9 @@ def of_scan(run: Run, scan: Sequence[ScanFinding]) -> Iterator[Finding]:
 
 def unreached_lines(run: Run, scan: Sequence[ScanFinding]) -> list[ScanFinding]:
     code = (each for each in scan if is_python(each) and each.line and each.rule != UNREADABLE)
-    skipped = {place.cell for place in run.program.left_out}
-    loaded = (each for each in code if each.file in run.coverage.files and not (each.cell in skipped and not each.file))
+    on_ranks = (number for number, text in run.program.cells or () if "%%npu_distributed" in text)  # which do not tell
+    skipped = {*on_ranks, *(place.cell for place in run.program.left_out)}
+    loaded = (each for each in code if each.file in run.coverage.files and each.cell not in skipped)
     return [each for each in loaded if each.place not in run.coverage.lines and not each.source.startswith(("%", "!"))]
 
 

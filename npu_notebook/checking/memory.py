@@ -13,6 +13,9 @@ _SAVINGS = 2
 def of_memory(run: Run, crash: Finding | None) -> Iterator[Finding]:
     """At the line that holds the most at the peak, or that crashed because it asked for even more."""
     result, usage = run.memory, run.memory.fullest
+    for each in usage.fusable if usage else ():
+        what = "This line keeps values for backward that a fused operator does not."
+        yield Finding("note", "memory", run.place_of(each), each.source, what, each.advice)
     if usage is None or not (result.fits is False or result.nearly_full):
         return
     held: Counter[tuple[Place, str]] = Counter()

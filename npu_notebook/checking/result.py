@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas
 
 Severity = Literal["blocker", "slow", "note"]
-Topic = Literal["package", "run", "operator", "memory", "port", "result"]
+Topic = Literal["package", "run", "operator", "memory", "port", "result", "kernel"]
 Results = Literal["same", "differ", "not compared"]
 Verdict = Literal["ready", "slow", "incomplete", "blocked"]
 PortOutcome = Literal["same", "differs", "not run"]
@@ -95,6 +95,8 @@ class CheckResult:
     tested: tuple[Port, ...] = field(default=(), compare=False)
     """The port that ran. No report has it."""
     written_to: str = ""
+    largest: int | None = None
+    """The largest value of the option in `largest` that fits, with a tenth of the memory left. 0 if none does."""
 
     @property
     def verdict(self) -> Verdict:

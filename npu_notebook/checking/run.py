@@ -11,7 +11,7 @@ from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.launch.protection.plan import Outcome
 from npu_notebook.launch.shell_watch import FailedCommand
 from npu_notebook.places import Place, Placed, Site
-from npu_notebook.records.kinds import FailedCell, Incident, NotUploaded, ProcessState, Started
+from npu_notebook.records.kinds import FailedCell, Incident, Kernel, NotUploaded, ProcessState, Started, TwoRanks
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,8 @@ class Run:
     failed_commands: Sequence[FailedCommand] = ()
     incidents: Sequence[Incident] = ()
     uploads: Sequence[NotUploaded] = ()
+    kernels: Sequence[Kernel] = ()
+    two_ranks: Sequence[TwoRanks] = ()
     numbers: Sequence[Numbers] = ()
     coverage: Coverage = Coverage()
     unreached: Sequence[str] = ()

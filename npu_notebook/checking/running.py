@@ -27,12 +27,22 @@ from npu_notebook.launch.tail import Tail, listen
 from npu_notebook.places import Place
 from npu_notebook.records.calls import Receiver
 from npu_notebook.records.channel import Inbox
-from npu_notebook.records.kinds import FailedCell, Incident, Loaded, NotUploaded, ProcessState, Ran, Started
+from npu_notebook.records.kinds import (
+    FailedCell,
+    Incident,
+    Kernel,
+    Loaded,
+    NotUploaded,
+    ProcessState,
+    Ran,
+    Started,
+    TwoRanks,
+)
 from npu_notebook.records.orders import Orders
 from npu_notebook.settings import Settings
 
 _RECORDS = (Started, Call, Tally, ProcessState, FailedCell, Incident, NotUploaded)
-_OF_THE_ORIGINAL = (MemoryResult, Loaded, Ran)
+_OF_THE_ORIGINAL = (MemoryResult, Loaded, Ran, Kernel, TwoRanks)
 _POLL_SECONDS, _SECONDS_TO_STOP = 0.05, 10
 _NO_SPACE = re.compile(r"(?m)^(?!.*(?:</torch_|shm)).*No space left on device")  # shared memory is another disk
 _CROWDED = re.compile(
@@ -169,6 +179,8 @@ class _Running(contextlib.ExitStack):
             processes=inbox.read(ProcessState),
             failed_cells=inbox.read(FailedCell),
             incidents=inbox.read(Incident),
+            kernels=inbox.read(Kernel),
+            two_ranks=inbox.read(TwoRanks),
             uploads=inbox.read(NotUploaded),
             numbers=[thread for process in inbox.read(ProcessNumbers) for thread in process.threads],
             failed_commands=shell_watch.failed_commands(inbox.path) if job.program.is_launcher else (),

@@ -11,8 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from npu_notebook.backends.choose import choose
+from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.checking import crashes, cuda_code
 from npu_notebook.checking.differences import KEEP_ON, Lines, differences
+from npu_notebook.checking.kernels import of_kernels
+from npu_notebook.checking.largest import largest_that_fits
 from npu_notebook.checking.memory import of_memory
 from npu_notebook.checking.operators import of_operators
 from npu_notebook.checking.ported import on_ascend, ported
@@ -35,11 +38,13 @@ from npu_notebook.porting.rewrites.workarounds import helped_in
 from npu_notebook.progress import Progress
 from npu_notebook.records.channel import outbox
 from npu_notebook.records.kinds import FailedCell
-from npu_notebook.settings import check_devices
+from npu_notebook.settings import check_ranks
 from npu_notebook.switch import settings_with
 
 ShowProgress = Callable[[str], AbstractContextManager[Progress | None]]
 _STEPS_OF_AN_INTERRUPTED_CELL = 3
+_NO_CUDA_KERNELS = {"USE_HUB_KERNELS": "0"}
+"""transformers would fetch them for the GPU that the reference run seems to have."""
 
 
 def check(
@@ -53,6 +58,7 @@ def check(
     port: bool = True,
     against: str | os.PathLike[str] | CheckResult | None = None,
     out: str | os.PathLike[str] | None = None,
+    largest: str | None = None,
     project: str | os.PathLike[str] | None = None,
     writable: Sequence[str | os.PathLike[str]] = (),
     in_place: bool = False,
@@ -71,6 +77,7 @@ def check(
         port: If False, run only the original program, and not its ported copy.
         against: An earlier result, or its JSON report. Its numbers are the reference, in place of CUDA's.
         out: A folder for the port that was tested, with the workarounds that the run used.
+        largest: An option of the program, such as `--batch-size`. The result has its largest value that fits.
         project: The folder to scan and port. By default the top of the git repository, or the working folder.
         writable: Folders that the program really writes to.
         in_place: If True, the original program runs in your real folders, and can change any file.
@@ -91,6 +98,8 @@ def check(
     if bounds.nproc and program.is_launcher:
         raise InputError("A launcher starts its own ranks. Leave --nproc out.")
     settings, protection = settings_with(**options), protect(program.root, writable, in_place)
+    if bounds.nproc and bounds.nproc > MAX_DEVICES and not settings.shapes_only:
+        raise InputError(f"More than {MAX_DEVICES} ranks need --shapes-only, which runs only the first and the last.")
     variables = {ANY_DEVICES_VARIABLE: "1"} if options.get("devices") is None else {}
     original = Job("original", program, settings, protection, bounds, variables=variables)
     if out is not None and not port:
@@ -99,7 +108,9 @@ def check(
         Path(out).expanduser().is_file() or program.root.is_relative_to(Path(out).expanduser().resolve())
     ):
         raise InputError(f"--out needs a folder that does not hold the project, and {out} is none. Give a new one.")
-    result = _Check(original, progress, _numbers_in(against)).result(port)
+    earlier = _numbers_in(against)
+    found = None if largest is None else largest_that_fits(original, largest, progress)
+    result = replace(_Check(original, progress, earlier).result(port), largest=found)
     result = result.redacted(program.redacted).placed(program.as_shown)
     return result.save_port(out) if out is not None and result.tested else result
 
@@ -120,7 +131,7 @@ def _bounds(steps: int | None, timeout: float | None, nproc: int | None) -> Boun
         raise InputError(f"{steps!r} is not a valid number of steps. Give a whole number from 1.")
     if timeout is not None and not (isinstance(timeout, int | float) and 0 < timeout < math.inf):
         raise InputError(f"{timeout!r} is not a valid timeout. Give a number of seconds above 0.")
-    return Bounds(steps, timeout, None if nproc is None else check_devices(nproc))
+    return Bounds(steps, timeout, None if nproc is None else check_ranks(nproc))
 
 
 class _Check:
@@ -229,7 +240,7 @@ class _Check:
         """On the emulator, also where there is a chip."""
         settings, variables = (
             replace(self.settings, backend="emulator"),
-            {**self.original.variables, REFERENCE_VARIABLE: "1"},
+            {**self.original.variables, REFERENCE_VARIABLE: "1", **_NO_CUDA_KERNELS},
         )
         return replace(self._apart, name="reference", settings=settings, variables=variables)
 
@@ -302,7 +313,7 @@ def _findings(run: Run, scan: list[ScanFinding]) -> list[Finding]:
     """A crash at a line that already has a blocker is that blocker's effect, so the two become one."""
     endings = crashes.of_ending(run)
     full = next((each for each in endings if each.topic == "memory"), None)
-    causes = [*cuda_code.of_calls(run, scan), *of_memory(run, full), *of_operators(run)]
+    causes = [*cuda_code.of_calls(run, scan), *of_memory(run, full), *of_kernels(run), *of_operators(run)]
     causes.sort(key=lambda finding: finding.topic == "run" and finding.severity == "note")
     others = []
     for ending in endings:

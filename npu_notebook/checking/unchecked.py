@@ -8,10 +8,12 @@ from npu_notebook.catalog.conditions import CONDITIONS
 from npu_notebook.catalog.operators import limits, short_name
 from npu_notebook.checking.crashes import our_doing
 from npu_notebook.checking.cuda_code import unreached_lines
+from npu_notebook.checking.kernels import not_compiled
 from npu_notebook.checking.result import Unchecked
 from npu_notebook.checking.run import Run
 from npu_notebook.launch.protection.trial import about_refused
 from npu_notebook.launch.reach import UNREACHED
+from npu_notebook.launch.two_ranks import about_two_ranks
 from npu_notebook.places import Place
 from npu_notebook.porting.findings import UNREADABLE, ScanFinding
 from npu_notebook.records.channel import LOST
@@ -68,6 +70,9 @@ def not_checked(run: Run, scan: Sequence[ScanFinding], emulated: bool, shapes_on
     if emulated and (unknown := _without_a_source(run)):
         what = "No source says which dtypes and shapes the chip accepts for these operators."
         yield Unchecked("operators", what, operators=unknown)
+    yield from not_compiled(run)
+    for each in run.two_ranks:
+        yield Unchecked("ranks", about_two_ranks(each), needed=bool(each.why_not) and not each.all_ran)
     if run.steps == 1:
         may_not_fit = any(each.next_peak > each.capacity for each in run.memory.usages)
         what = "The second step did not run. " + ("It may not fit." if may_not_fit else "The peak usually comes there.")

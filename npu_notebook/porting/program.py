@@ -38,7 +38,7 @@ class Helped(NamedTuple):
     source: str
     operator: str
     entry: str
-    """Its signature, as `used.json` has it."""
+    """Its signature, as `used.py` has it."""
     in_float32: bool
 
 

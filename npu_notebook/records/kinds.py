@@ -70,3 +70,24 @@ class FailedCell:
 @dataclass(frozen=True)
 class NotUploaded:
     repository: str
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What Huawei's compiler said of a Triton kernel that was launched."""
+
+    kind: Literal["passed", "overflow", "refused", "unknown"]
+    site: Site
+    name: str
+    what: str = ""
+    fix: str = ""
+
+
+@dataclass(frozen=True)
+class TwoRanks:
+    """With shapes only, the first and the last of a job's ranks ran for all."""
+
+    ranks: int
+    why_not: str = ""
+    """Why that did not hold."""
+    all_ran: bool = False

@@ -48,7 +48,7 @@ def test_the_port_of_the_cells_can_be_written_again(open_notebook, tmp_path):
     port = list(map(notebook.run, range(3)))[2]
     port.get_by_role("button", name="Write copies to").click()
     expect(port.locator(".npu-snapshot")).to_contain_text("Wrote")
-    port.get_by_role("checkbox").first.uncheck()
+    port.get_by_role("checkbox").last.uncheck()
     expect(port).to_contain_text("Write again")
     port.get_by_role("button", name="Write copies to").click()
     expect(port.locator(".npu-widget .npu-notice").last).to_contain_text("Wrote")

@@ -38,3 +38,25 @@ def test_one_step_gives_a_verdict_only_if_the_next_fits_too(steps, rows, fits):
             optimizer.step()
     assert result.fits is fits
     assert ("Run two steps" in MemoryView(result).text()) == (fits is None)
+
+
+@pytest.mark.transfer(shapes_only=True)
+def test_what_a_fused_operator_would_save_is_said_at_its_line_and_is_about_right():
+    import torch_npu
+
+    def measured(norm):
+        with npu_notebook.memory() as result:
+            y = x
+            for _ in range(16):
+                y = norm(y) * 2
+        return result
+
+    x, weight = (
+        torch.ones(size, device="cuda", dtype=torch.bfloat16, requires_grad=True) for size in ((32768, 4096), 4096)
+    )
+    plain = measured(lambda y: torch.nn.functional.rms_norm(y, (4096,), weight))
+    fused = measured(lambda y: torch_npu.npu_rms_norm(y, weight)[0])
+    (found,) = plain.fullest.fusable
+    assert "functional.rms_norm" in found.source and "npu_rms_norm" in MemoryView(plain).text()
+    assert found.bytes == pytest.approx(plain.peak - fused.peak, rel=0.15)
+    assert fused.fullest.fusable == ()

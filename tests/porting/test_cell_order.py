@@ -16,7 +16,7 @@ MODEL, TRAIN = "model = Net()", "loss = model(x)\nloss.backward()"
         pytest.param({1: MODEL, 4: TRAIN, 3: "model.eval()\nprint(loss)"}, [1, 4, 3], id="an evaluation stays below"),
         pytest.param({4: "lr = 1", 5: "train(lr)", 6: "lr = 2"}, [4, 5, 6], id="all ran twice"),
         pytest.param({1: "print(sum([1]))", 2: "sum = 2"}, [1, 2], id="a built-in is bound later"),
-        pytest.param({1: "a = b", 2: "b = a", 3: "not python ("}, [1, 2, 3], id="no order works"),
+        pytest.param({1: "a = b", 2: "b = a", 3: "not python ("}, [3, 1, 2], id="no order works"),
     ],
 )
 def test_the_order(cells, order):

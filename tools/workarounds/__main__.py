@@ -1,4 +1,4 @@
-"""Finds the routes that give the CPU's values for each call that an A2 does not take, and writes `routes.json`."""
+"""Finds the routes that give the CPU's values for each call that an A2 does not take, and writes `routes.py`."""
 
 import argparse
 import collections
@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from npu_notebook.substitutes.workarounds import engine
+from npu_notebook.substitutes.workarounds import routes as shipped
 from npu_notebook.substitutes.workarounds.calls import Call, operator_named
 from npu_notebook.substitutes.workarounds.ways import WAYS
 from tools.operator_table.isolation import Row, read_rows, run_isolated
@@ -57,12 +58,17 @@ def one_round(number: int, found: samples.Found, only: list[str]) -> dict[str, R
 
 
 def write(rows: dict[str, Row], only: list[str]) -> None:
-    routes = json.loads(engine.ROUTES_FILE.read_text())["routes"] if only else {}
+    routes = dict(shipped.ROUTES) if only else {}
     for operator, row in rows.items():
         lists = {way: ", ".join(sorted(each for each in row if way in row[each])) for way in (engine.HAND, *WAYS)}
         routes[operator.removeprefix("aten::")] = {way: listed for way, listed in lists.items() if listed}
-    lines = ",\n".join(f"{json.dumps(name)}: {json.dumps(each)}" for name, each in sorted(routes.items()) if each)
-    engine.ROUTES_FILE.write_text(f'{{"version": 1, "routes": {{\n{lines}\n}}}}\n')
+    shipped.ROUTES.clear()  # for the next round's children
+    shipped.ROUTES.update(sorted((name, each) for name, each in routes.items() if each))
+    file, lines = (
+        Path(shipped.__file__),
+        (f"{json.dumps(name)}: {json.dumps(each)},\n" for name, each in shipped.ROUTES.items()),
+    )
+    file.write_text(f"{file.read_text().partition('{')[0]}{{\n{''.join(lines)}}}\n")
 
 
 def main() -> None:

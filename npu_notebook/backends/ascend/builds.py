@@ -4,6 +4,9 @@ import importlib.metadata
 from collections.abc import Callable
 from importlib.metadata import Distribution
 
+from npu_notebook.catalog.packages import CUDA_ONLY
+from npu_notebook.catalog.versions import numbers
+
 
 def _is_huaweis(apex: Distribution) -> bool:
     """Huawei's apex has the same name as NVIDIA's, and a version such as 0.1+ascend."""
@@ -25,3 +28,8 @@ def built_for_npu(package: str) -> bool:
     # A fork is published under a name of its own, such as bitsandbytes-npu-beta.
     providers = [each for each in importlib.metadata.distributions() if str(each.name).lower().startswith(package)]
     return any(map(_SIGNS[package], providers))
+
+
+def runs_without_cuda(package: str) -> bool:
+    since, installed = CUDA_ONLY[package].plain_from, importlib.metadata.distributions(name=package)
+    return bool(since) and any(numbers(each.version) >= numbers(since) for each in installed)

@@ -57,7 +57,9 @@ def from_condition(condition: Condition, operator: str, dtype: str) -> Ruling:
         condition.effect,
         condition.name,
         condition.what,
-        condition.fix,
+        advice.INSTEAD.get(operator[6:].partition(".")[0], condition.fix)
+        if condition.name == "float8"
+        else condition.fix,
         condition.basis,
         condition.link,
         dtype,

@@ -10,6 +10,11 @@ TRANSFER = (
 )
 WORKED_AROUND = "The transfer works around this, and so does the port that `check --out` writes."
 _NO_FAST_PATH = "`torch.backends.mha.set_fastpath_enabled(False)` switches the Transformer's inference fast path off."
+INT4 = "On Ascend, pack with torch_npu.npu_convert_weight_to_int4pack, and use torch_npu.npu_weight_quant_batchmatmul."
+FLOAT8_PRODUCT = (
+    "Chips before the 950 cannot multiply in float8. Drop the program's float8 option and use bfloat16, or quantise to "
+    "int8 for torch_npu.npu_quant_matmul."
+)
 _SOLVE_ELSEWHERE = "Call it once for a whole batch, or keep this part of the work on the CPU."
 
 INSTEAD = {
@@ -18,6 +23,10 @@ INSTEAD = {
     "_transformer_encoder_layer_fwd": f"{WORKED_AROUND} {_NO_FAST_PATH}",
     **dict.fromkeys(("fmax", "fmin", "huber_loss", "hypot"), WORKED_AROUND),
     **dict.fromkeys(("_fused_adam_", "_fused_adamw_", "_fused_sgd_"), "Drop fused=True."),
+    **dict.fromkeys(("_convert_weight_to_int4pack", "_weight_int4pack_mm"), INT4),
+    **dict.fromkeys(("_scaled_grouped_mm", "_scaled_mm"), FLOAT8_PRODUCT),
+    "_int_mm": "torch_npu.npu_quant_matmul multiplies int8 on the NPU.",
+    "_weight_int8pack_mm": "torch_npu.npu_weight_quant_batchmatmul takes int8 weights on the NPU.",
     "_linalg_det": _SOLVE_ELSEWHERE,
     "_linalg_eigh": _SOLVE_ELSEWHERE,
     "linalg_lstsq": _SOLVE_ELSEWHERE,

@@ -44,7 +44,7 @@ RULES = [
     Rule(
         "transformers.BitsAndBytesConfig",
         "special",
-        "unsupported",
+        "approximate",
         CUDA_ONLY["bitsandbytes"].alternative,
         patched_at="transformers.utils.quantization_config.BitsAndBytesConfig",
     ),

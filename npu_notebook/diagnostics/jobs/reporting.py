@@ -18,7 +18,7 @@ from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.profile.result import Clock, Profile, Tally
 from npu_notebook.diagnostics.results.numbers import ProcessNumbers
 from npu_notebook.records.channel import outbox
-from npu_notebook.records.kinds import ProcessState
+from npu_notebook.records.kinds import Kernel, ProcessState
 from npu_notebook.records.orders import orders
 
 _SECONDS_BETWEEN_DRAFTS = 2
@@ -31,6 +31,7 @@ _WATCHES = {
     Profile: "npu_notebook.diagnostics.profile.recorder",
     Tally: "npu_notebook.diagnostics.profile.tally",
     ProcessNumbers: "npu_notebook.diagnostics.results.recorder",
+    Kernel: "npu_notebook.diagnostics.kernels.judging",
     Comparison: "npu_notebook.diagnostics.compare.checker",
 }
 """The module that has the `WholeProcess` for each result. Only those that are asked for are imported."""

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from npu_notebook.diagnostics.memory.origins import FREED, UNTRACED, Origin
-from npu_notebook.diagnostics.memory.usage import Alive, Kind
+from npu_notebook.diagnostics.memory.origins import FREED, RMS_NORM, UNTRACED, Origin
+from npu_notebook.diagnostics.memory.usage import Alive, Fusable, Kind
+from npu_notebook.places import Site
 
 _POINTS = 256
 
@@ -108,6 +109,23 @@ class Ledger:
             Alive(*origin.site.columns, kind, counts[origin, kind], size, origin.library)
             for (origin, kind), size in sizes.most_common()
         )
+
+    def fusable(self, peak: int) -> tuple[Fusable, ...]:
+        found = []
+        forward = [each for each in self.at_peak() if each.origin.fused and each.kind in ("activation", "other")]
+        for operator in dict.fromkeys(each.origin.fused for each in forward):
+            sizes, sites = [], Counter[Site]()
+            for block in (each for each in forward if each.origin.fused == operator):
+                sizes.append(block.size)
+                sites[block.origin.site] += block.size
+            saved = sum(sizes)
+            if operator == RMS_NORM:  # which keeps its result. Each call has left one small block, its scales
+                large = [size for size in sizes if size > max(sizes) / 16]
+                saved -= min(len(sizes) - len(large) or len(large) // 2, len(large)) * min(large)
+            if saved >= max(peak / 10, 256 << 20):
+                site = sites.most_common(1)[0][0]
+                found.append(Fusable(*site.columns, operator, saved))
+        return tuple(found)
 
     def model_bytes(self) -> dict[str, int]:
         found = dict.fromkeys(("parameter", "gradient", "optimizer", "float32"), 0)

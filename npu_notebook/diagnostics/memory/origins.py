@@ -1,5 +1,7 @@
 """From the stack that asked for a block: the user's line, the library's line, and what the block is for."""
 
+import linecache
+import re
 import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -26,6 +28,11 @@ _USES = {
     "torch/nn/parallel/distributed.py": "data parallel",
     **dict.fromkeys(("/_flat_param.py", "/_fsdp_param.py", "/_fsdp_collectives.py"), "sharding"),
 }
+RMS_NORM = "npu_rms_norm"
+_FUSED = {
+    RMS_NORM: re.compile(r"^\S*rms_?norm|rms_norm\(", re.IGNORECASE),
+    "npu_fusion_attention": re.compile(r"(?=.*att)(?=.*softmax\()", re.IGNORECASE),
+}
 # Their lines say nothing of what a block is for.
 _PLUMBING = frozenset({"torch", "torch_npu", "IPython", "ipykernel", *sys.stdlib_module_names})
 
@@ -35,6 +42,8 @@ class Origin(NamedTuple):
     library: str
     kind: Kind
     uses: frozenset[str] = frozenset()
+    fused: str = ""
+    """torch_npu's operator that could do this line's work, and keep less."""
 
 
 EARLIER = Origin(Site(source="(made before the recording)"), "", "other")
@@ -63,6 +72,7 @@ class Origins:
         user = user_frame(frame)
         kind: Kind | None = None
         library, uses, below_user = ("", 0), set(), True
+        innermost, in_norm = user, False
         while frame is not None:
             code = frame.f_code
             file = self._files.get(code.co_filename) or self._read(code.co_filename)
@@ -72,12 +82,14 @@ class Origins:
                 uses.add(file.uses)
             below_user = below_user and frame is not user
             if below_user and file.library and not library[0]:
-                library = file.library, frame.f_lineno
+                library, innermost = (file.library, frame.f_lineno), frame
+            in_norm = in_norm or (below_user and code.co_name == "rms_norm")
             frame = frame.f_back
-        key = (user and (user.f_code.co_filename, user.f_lineno), library, kind, frozenset(uses))
+        key = (user and (user.f_code.co_filename, user.f_lineno), library, kind, frozenset(uses), in_norm)
         if key not in self._numbers:
             line = f"{library[0]}:{library[1]}" if library[0] else ""
-            self.known.append(Origin(locate(user) if user else _NO_LINE, line, kind or "other", frozenset(uses)))
+            fused = RMS_NORM if in_norm else _fused_for(innermost) if innermost else ""
+            self.known.append(Origin(locate(user) if user else _NO_LINE, line, kind or "other", frozenset(uses), fused))
             self._numbers[key] = len(self.known) - 1
         return self._numbers[key]
 
@@ -90,3 +102,10 @@ class Origins:
             inside if is_library else "",
         )
         return file
+
+
+def _fused_for(frame: Any) -> str:
+    """By the function's name and the line's text."""
+    code = frame.f_code
+    text = f"{getattr(code, 'co_qualname', code.co_name)} {linecache.getline(code.co_filename, frame.f_lineno or 0)}"
+    return next((name for name, pattern in _FUSED.items() if pattern.search(text)), "")

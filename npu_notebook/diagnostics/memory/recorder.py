@@ -1,8 +1,10 @@
 """Feeds the allocator's events to each recording that is open in this process."""
 
+import os
 import re
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -18,6 +20,7 @@ from npu_notebook.diagnostics.memory.result import MemoryResult
 from npu_notebook.diagnostics.memory.sources import ChipSource, EmulatorSource
 from npu_notebook.diagnostics.memory.usage import Usage
 from npu_notebook.diagnostics.watching import on_chip
+from npu_notebook.handover import TWO_RANKS_VARIABLE
 from npu_notebook.journal import Journal
 from npu_notebook.records.orders import orders
 from npu_notebook.state import is_shapes_only
@@ -186,6 +189,7 @@ class Recording:
             timeline=tuple(ledger.timeline),
             model_bytes=ledger.model_bytes(),
             uses=tuple(sorted(ledger.uses)),
+            fusable=ledger.fusable(peak),
             next_peak=ledger.next_peak,
             left_over=tuple(dict.fromkeys(name for _, names in left_over for name in names)),
             left_over_bytes=sum(size for size, _ in left_over),
@@ -208,6 +212,18 @@ class WholeProcess:
             if self._highest and (peak := self._highest(device)):
                 self._recording.ledger(device).least_peak = peak
         usages = self._recording.finish(error, rank) if ended else self._recording.usages(False, rank)
+        if rank and TWO_RANKS_VARIABLE in os.environ:  # the last stands for those between
+            local = int(os.environ["LOCAL_WORLD_SIZE"])
+            between = (
+                replace(
+                    each,
+                    rank=other,
+                    device=f"npu:{other % local}" if each.device == f"npu:{rank % local}" else each.device,
+                )
+                for other in range(1, min(rank, MAX_DEVICES))
+                for each in usages
+            )
+            usages = (*between, *usages)
         return MemoryResult(usages) if usages else None
 
     def after_fork(self) -> None:

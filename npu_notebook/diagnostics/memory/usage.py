@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from npu_notebook.catalog.operators.advice import FUSIONS
 from npu_notebook.places import Placed
 
 Kind = Literal["parameter", "gradient", "optimizer", "activation", "other"]
@@ -26,6 +27,23 @@ class Alive(Placed):
     bytes: int
     library: str = ""
     """The innermost line of a library below the user's, such as `transformers/trainer.py:120`."""
+
+
+@dataclass(frozen=True)
+class Fusable(Placed):
+    """What one of torch_npu's fused operators would not keep for backward, and the line that holds most of it."""
+
+    cell: int | None
+    file: str
+    line: int
+    source: str
+    operator: str
+    bytes: int
+
+    @property
+    def advice(self) -> str:
+        call = next(each.call for each in FUSIONS if each.operator == self.operator)
+        return f"`torch_npu.{self.operator}{call}` would save up to {self.bytes / 2**30:,.1f} GiB here."
 
 
 @dataclass(frozen=True)
@@ -60,6 +78,8 @@ class Usage:
     left_over: tuple[str, ...] = ()
     """The notebook's variables that the cell does not use, and that hold `left_over_bytes` of the peak."""
     left_over_bytes: int = 0
+    fusable: tuple[Fusable, ...] = ()
+    """Only where that is a tenth of the peak, and 256 MiB."""
 
     @property
     def needed(self) -> int:
@@ -93,6 +113,7 @@ class Usage:
             "alive": tuple(Alive(**row) for row in fields["alive"]),
             "timeline": tuple(map(tuple, fields["timeline"])),
             "uses": tuple(fields["uses"]),
+            "fusable": tuple(Fusable(**row) for row in fields.get("fusable", ())),
             "left_over": tuple(fields.get("left_over", ())),
         }
         return cls(**{**fields, **rebuilt})

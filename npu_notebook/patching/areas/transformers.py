@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from npu_notebook.backends.ascend.builds import built_for_npu
+from npu_notebook.backends.ascend.builds import built_for_npu, runs_without_cuda
 from npu_notebook.calllog.record import record
 from npu_notebook.catalog.optimizers import BITSANDBYTES_OPTIONS, needs_bitsandbytes
 from npu_notebook.catalog.rules import RULES
@@ -21,7 +21,10 @@ def _refuse_bitsandbytes(argument: str, value: Any) -> None:
     if state.backend is not None and not state.backend.emulated and built_for_npu("bitsandbytes"):
         record(rule, argument, str(value), str(value), "approximate", _BY_ITS_NPU_BUILD)
         return
-    record(rule, argument, str(value), "")
+    if runs_without_cuda("bitsandbytes"):
+        record(rule, argument, str(value), str(value), "approximate")
+        return
+    record(rule, argument, str(value), "", "unsupported")
     raise unsupported(rule, f"{argument}={value!r}" if argument else None)
 
 

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import FrameType
 from typing import Any
 
-from npu_notebook.backends.ascend.builds import built_for_npu
+from npu_notebook.backends.ascend.builds import built_for_npu, runs_without_cuda
 from npu_notebook.calllog.record import record
 from npu_notebook.calllog.sites import is_native, package_of, user_frame
 from npu_notebook.catalog.packages import CUDA_ONLY, IMPORTS_FOR_THE_USER
@@ -130,7 +130,9 @@ def _record_unserved(name: str, is_survived: bool = False) -> None:
     if package.substitute or built_for_npu(name) or (package.ascend_build and _is_installed(package.ascend_build)):
         return
     rule = Rule(f"import {name}", "keep", "unsupported", package.alternative)
-    if is_survived:
+    if runs_without_cuda(name) and not (package.ascend_build and state.backend and not state.backend.emulated):
+        record(rule, "", name, name, "approximate")
+    elif is_survived:
         record(rule, "", name, "", "ignored", f"The import fails, and the program continues without it. {rule.note}")
     else:
         record(rule, "", name, "")

@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from npu_notebook.backends.emulator import shapes
 from npu_notebook.backends.untraced import hide_from_dynamo
 from npu_notebook.journal import Journal
+from npu_notebook.patching.shapes_only import absent_ranks
 
 _IN_PLACE = ("allreduce_", "allreduce_coalesced_", "broadcast_", "reduce_")
 _OUTPUT_THEN_INPUT = (
@@ -26,7 +27,18 @@ def install(journal: Journal) -> None:
         return
     library = torch.library.Library("c10d", "IMPL")
     journal.on_undo(library._destroy)
-    for kernel, names in ((_collective, (*_IN_PLACE, *_OUTPUT_THEN_INPUT)), (_between_two, ("send", "recv_"))):
+    kernels: dict[Any, tuple[str, ...]] = {
+        _collective: (*_IN_PLACE, *_OUTPUT_THEN_INPUT),
+        _between_two: ("send", "recv_"),
+    }
+    if absent_ranks.are_absent():
+        absent_ranks.install(journal)
+        kernels = {
+            _for_all_ranks: kernels[_collective],
+            _needing_all: ("send", "recv_", "recv_any_source_"),
+            _barrier: ("barrier",),
+        }
+    for kernel, names in kernels.items():
         hide_from_dynamo(kernel.__code__)
         for name in names:
             library.impl(name, functools.partial(kernel, name), "BackendSelect", with_keyset=True)
@@ -55,6 +67,36 @@ def _collective(name: str, keys: Any, *args: Any, **kwargs: Any) -> Any:
     for tensor in tree_leaves(tensors[0]) if large or unknown else ():
         shapes.mark_unknown(tensor, filled=not large and tensor.untyped_storage().nbytes() <= shapes.SMALL_BYTES)
     return result
+
+
+def _for_all_ranks(name: str, keys: Any, *args: Any, **kwargs: Any) -> Any:
+    count = 1 if name in _IN_PLACE else 2
+    tensors, group, rest = args[:count], args[count], args[count + 1 :]
+    every = tree_leaves(tensors)
+    if any(tensor.layout != torch.strided for tensor in every):
+        absent_ranks.give_up("they send each other sparse tensors")
+    large = any(map(shapes.is_large, tree_leaves(tensors[-1])))
+    unknown = any(map(shapes.is_unknown, tree_leaves(tensors[-1])))
+    with shapes.computing():
+        if "reduce" in name and every:  # for the backend's own checks
+            _wait(_run("allreduce_", keys, ([every[0].new_empty(0)], group, rest[0], None), {}))
+        given = absent_ranks.swapped(name, group, (large, unknown, None if large else tensors[-1]))
+        large, unknown = (any(each[index] for each in given) for index in range(2))
+        large = large or any(map(shapes.is_large, tree_leaves(tensors[0])))
+        if not large:
+            absent_ranks.deliver(name, tensors[0], [each[2] for each in given], group, rest)
+    for tensor in tree_leaves(tensors[0]) if large or unknown else ():
+        shapes.mark_unknown(tensor, filled=not large and tensor.untyped_storage().nbytes() <= shapes.SMALL_BYTES)
+    return _completed(name, tensors[0])
+
+
+def _barrier(name: str, keys: Any, tensor: torch.Tensor, group: Any, *args: Any, **kwargs: Any) -> Any:
+    absent_ranks.swapped(name, group, None)
+    return _completed(name, [])
+
+
+def _needing_all(name: str, keys: Any, *args: Any, **kwargs: Any) -> None:
+    absent_ranks.give_up("they send to each other in turn, as the stages of a pipeline do")
 
 
 def _between_two(name: str, keys: Any, tensors: list[torch.Tensor], *args: Any, **kwargs: Any) -> Any:

@@ -100,6 +100,11 @@ class Imports:
             while str(folder.parent / "__init__.py") in self._by_path and str(folder.parent) not in on_path:
                 folder, dots = folder.parent, dots + "."
             return dots + package, [str(folder)]
+        if len(self._roots[program]) == 1 and not is_script:  # inside its package, so that a wheel holds it
+            (root,) = self._roots[program]
+            parts = folder.relative_to(root).parts
+            if parts and Path(root, parts[0], "__init__.py").exists():
+                return "." * len(parts) + package, [str(Path(root, parts[0]))]
         # A folder that the file is imported from is on sys.path. So is its own, if it is run.
         return package, sorted(
             self._roots[program] | ({str(folder)} if is_script or not self._roots[program] else set())

@@ -45,6 +45,8 @@ def find(program: Program) -> Iterator[ScanFinding]:
 def _cuda_only(program: Program, statement: ast.Import | ast.ImportFrom, package: str) -> ScanFinding:
     rule, known = f"import {package}", CUDA_ONLY.get(package)
     advice = known.alternative if known else KERNEL
+    if known and known.plain_from:
+        return program.finding(statement, rule, "approximate", advice)
     missing = _not_provided(program, statement, package) if known and known.substitute else None
     need = _need(program, statement)
     if need == "optional" or (need == "needed" and missing != []):

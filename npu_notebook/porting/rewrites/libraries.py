@@ -8,6 +8,7 @@ from npu_notebook.catalog.cuda_libraries import (
     ASCEND_PROVIDER,
     CUDA_ONLY_CALLS,
     CUDA_PROVIDER,
+    FLOAT8_CALLS,
     KNOW_ONLY_CUDA,
     NVIDIA_PROVIDERS,
     PROVIDER_ADVICE,
@@ -52,7 +53,7 @@ def _chooses_its_device(program: Program, library: Library) -> bool:
 
 
 def cuda_only_calls(program: Program) -> Iterator[ScanFinding]:
-    for name, advice in CUDA_ONLY_CALLS.items():
+    for name, advice in (CUDA_ONLY_CALLS | FLOAT8_CALLS).items():
         for call in program.calls.get(name, ()):
             yield program.finding(call.func, name, "unsupported", advice)
 

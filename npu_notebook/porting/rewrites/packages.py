@@ -33,7 +33,7 @@ def _option(program: Program, keyword: ast.keyword) -> Iterator[ScanFinding]:
     is_on, text = getattr(keyword.value, "value", None) is True, string(keyword.value) or ""
     function = last_name(getattr(program.parents[keyword], "func", None))
     if (keyword.arg in BITSANDBYTES_OPTIONS and is_on) or (keyword.arg == "optim" and needs_bitsandbytes(text)):
-        yield program.finding(keyword, "transformers.BitsAndBytesConfig", "unsupported", _QUANTISED)
+        yield program.finding(keyword, "transformers.BitsAndBytesConfig", "approximate", _QUANTISED)
     elif text == "flash_attention_2":
         yield program.finding(keyword, "transformers.flash_attention_2", "exact", _FLASH_ATTENTION, action="none")
     elif keyword.arg == "tf32" and is_on:

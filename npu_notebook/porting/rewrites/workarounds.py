@@ -1,8 +1,8 @@
 """The workarounds that a port takes along: for the calls of a run, and for the dtypes that the code names."""
 
 import ast
-import json
 import os
+import pprint
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -70,7 +70,7 @@ def needing(program: Program, where: ast.AST | Spot, rule: str, why: str, *wante
 
 
 def used_file(findings: Iterable[ScanFinding], options: Options) -> bytes:
-    """`used.json`, which the copy of the package reads."""
+    """`used.py`, which the copy of the package reads. A wheel would leave a data file out."""
     now: dict[str, set[str]] = {}
     later: dict[str, set[str]] = {}
     for each in options.helped:
@@ -85,7 +85,8 @@ def used_file(findings: Iterable[ScanFinding], options: Options) -> bytes:
                 (later if operator == CAST else now).setdefault(f"aten::{name}", set()).add(f"with {dtype}")
     tables = {"operators": now, "after a cast": later}
     listed = {title: {name: sorted(table[name]) for name in sorted(table)} for title, table in tables.items()}
-    return (json.dumps({"version": 1, "float32": options.float32, **listed}, indent=1) + "\n").encode()
+    used = pprint.pformat({"version": 1, "float32": options.float32, **listed}, width=120, sort_dicts=False)
+    return f'"""The calls that are worked around."""\n\nUSED = {used}\n'.encode()
 
 
 def _refusing(dtype: str, family: str) -> set[str]:

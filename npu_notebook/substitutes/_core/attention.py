@@ -22,10 +22,15 @@ _templates: dict[torch.device, Tensor] = {}
 def attend(q: Tensor, k: Tensor, v: Tensor, pattern: Pattern, with_lse: bool = False) -> tuple[Tensor, Any]:
     """The output and, if asked, the log-sum-exp of the scores, as (batch, heads, queries)."""
     _check(q, k, v, dimensions=4)
-    if reason := _obstacle(q, k, v, pattern, [(q.shape[1], k.shape[1])], with_lse):
+    if reason := _obstacle(q, k, v, pattern, [] if pattern.spans else [(q.shape[1], k.shape[1])], with_lse):
         choice.plain_path(reason)
         return _plain(q, k, v, pattern)
-    return _fused(q, k, v, pattern, "BSND"), None
+    if pattern.spans is None:
+        return _fused(q, k, v, pattern, "BSND"), None
+    hidden = pattern.hidden(q.shape[1], k.shape[1], q.device)
+    blind = hidden.all(-1, keepdim=True)
+    output = _fused(q, k, v, replace(pattern, before=None, after=None), "BSND", atten_mask=hidden & ~blind)
+    return output.masked_fill(blind.transpose(1, 2), 0), None
 
 
 def attend_packed(

@@ -1,12 +1,13 @@
 """Attention over a cache of keys and values, to which new ones are added in place."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from .attention import attend_packed
+from . import choice
+from .attention import attend
 from .pattern import Pattern
 from .rotation import rotate
 
@@ -32,46 +33,61 @@ def attend_to_cache(
     if k is not None and lengths is None:
         raise RuntimeError("New keys and values need cache_seqlens, which says where they go.")
     capacity = caches[0].shape[1] * (1 if pages is None else pages.shape[1])
-    used = _each(capacity if lengths is None else lengths, batch)
-    ends = [length + (0 if k is None else k.shape[1]) for length in used]
-    if max(ends) > capacity:
-        raise RuntimeError(f"The cache holds {capacity} positions for each sequence, but {max(ends)} are needed.")
+    used = _each(capacity if lengths is None else lengths, batch, q.device)
+    ends = used + (0 if k is None else k.shape[1])
+    # A captured graph is replayed with other lengths, so it must look at all that the cache can hold.
+    longest = capacity if choice.is_capturing(q) else int(ends.max())
+    if longest > capacity:
+        raise RuntimeError(f"The cache holds {capacity} positions for each sequence, but {longest} are needed.")
+    owners = None if rows is None else rows.long()
+    if pages is not None:
+        pages = (pages if owners is None else pages.index_select(0, owners)).long()
 
     if k is not None and v is not None:
+        positions = used + torch.arange(k.shape[1], device=q.device)
         if cos is not None and sin is not None:
-            first = torch.tensor(used, device=q.device)[:, None]
-            k = rotate(k, cos, sin, first + torch.arange(k.shape[1], device=q.device), interleaved)
+            k = rotate(k, cos, sin, positions, interleaved)
             if pattern.before is None and pattern.after is None:  # flash-attn then puts every query at one position
-                q = rotate(q, cos, sin, first.expand(batch, queries), interleaved)
+                q = rotate(q, cos, sin, used.expand(batch, queries), interleaved)
             else:
-                q = rotate(q, cos, sin, first + torch.arange(queries, device=q.device), interleaved)
-        places = places_in(caches[0], used, ends, rows, pages)
+                q = rotate(q, cos, sin, used + torch.arange(queries, device=q.device), interleaved)
+        places = _places(positions, caches[0].shape[1], owners, pages)
         with torch.no_grad():
-            caches[0][places], caches[1][places] = k.flatten(0, 1), v.flatten(0, 1)
+            caches[0][places], caches[1][places] = k, v
 
-    starts = _each(0 if left_padding is None else left_padding, batch)
-    places = places_in(caches[0], starts, ends, rows, pages)
-    seen = [end - start for start, end in zip(starts, ends, strict=True)]
-    output, lse = attend_packed(
-        q.flatten(0, 1), caches[0][places], caches[1][places], [queries] * batch, seen, pattern, with_lse
-    )
-    output = output.unflatten(0, (batch, queries))
-    return (output, lse.unflatten(1, (batch, queries)).transpose(0, 1)) if with_lse else output
+    starts = _each(0 if left_padding is None else left_padding, batch, q.device)
+    columns = torch.arange(max(longest, 1), device=q.device)
+    unused = ((columns < starts) | (columns >= ends))[..., None, None]  # which may hold anything, also NaN
+    keys, values = (_read(cache, batch, len(columns), owners, pages).masked_fill(unused, 0) for cache in caches)
+    output, lse = attend(q, keys, values, replace(pattern, spans=(starts, ends)), with_lse)
+    return (output, lse) if with_lse else output
 
 
-def places_in(
-    cache: Tensor, starts: Sequence[int], ends: Sequence[int], rows: Tensor | None, pages: Tensor | None
-) -> tuple[Tensor, Tensor]:
-    """Indices into the cache's first two dimensions, for each sequence's positions from its start to its end."""
-    spans = [torch.arange(start, end, device="cpu") for start, end in zip(starts, ends, strict=True)]
-    owners = torch.cat([torch.full_like(span, index) for index, span in enumerate(spans)]).to(cache.device)
-    positions = torch.cat(spans).to(cache.device)
-    if rows is not None:
-        owners = rows.long()[owners]
-    if pages is None:
-        return owners, positions
-    return pages.long()[owners, positions // cache.shape[1]], positions % cache.shape[1]
+def packed_from_pages(cache: Tensor, pages: Tensor, lengths: list[int]) -> Tensor:
+    """The sequences, end to end."""
+    padded = _read(cache, len(lengths), max(lengths), None, pages.long())
+    return torch.cat([each[:length] for each, length in zip(padded, lengths, strict=True)])
 
 
-def _each(value: int | Tensor, batch: int) -> list[int]:
-    return value.expand(batch).tolist() if isinstance(value, Tensor) else [value] * batch
+def _places(positions: Tensor, size: int, owners: Tensor | None, pages: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Indices into the cache's first two dimensions."""
+    if pages is not None:
+        page = positions.div(size, rounding_mode="floor")
+        return pages.gather(1, page), positions - page * size
+    owners = torch.arange(len(positions), device=positions.device) if owners is None else owners
+    return owners[:, None].expand(positions.shape), positions
+
+
+def _read(cache: Tensor, batch: int, length: int, owners: Tensor | None, pages: Tensor | None) -> Tensor:
+    """The first positions of each sequence. A table of pages may be filled up with any number."""
+    if pages is not None:
+        needed = pages[:, : -(-length // cache.shape[1])].clamp(0, len(cache) - 1)
+        return cache.index_select(0, needed.flatten()).unflatten(0, needed.shape).flatten(1, 2)[:, :length]
+    return cache[:batch, :length] if owners is None else cache[:, :length].index_select(0, owners)
+
+
+def _each(value: int | Tensor, batch: int, device: torch.device) -> Tensor:
+    """A column."""
+    if isinstance(value, Tensor):
+        return value.to(device).long().expand(batch)[:, None]
+    return torch.full((batch, 1), value, dtype=torch.long, device=device)

@@ -37,6 +37,10 @@ def obstacle(tensor: Tensor) -> str:
     return "" if _chip_has_fused_operators(tensor.device.index) else "this chip"
 
 
+def is_capturing(tensor: Tensor) -> bool:
+    return tensor.device.type == "npu" and torch.get_device_module("npu").is_current_stream_capturing()
+
+
 def operators() -> Any:
     """torch_npu, imported late so that tensors on the CPU do not need it."""
     import torch_npu

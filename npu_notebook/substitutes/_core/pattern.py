@@ -25,18 +25,26 @@ class Pattern:
     bias: Tensor | None = None
     """Added to the scaled scores."""
     deterministic: bool = False
+    spans: tuple[Tensor, Tensor] | None = None
+    """Where each sequence's keys start and end, as two columns."""
 
     def scale_for(self, query: Tensor) -> float:
         return query.shape[-1] ** -0.5 if self.scale is None else float(self.scale)
 
     def positions(self, queries: int, keys: int, device: torch.device | str) -> tuple[Tensor, Tensor]:
         """A column of the queries' positions, and a row of the keys'."""
+        if self.spans is not None:
+            starts, ends = (each[:, None, None] for each in self.spans)
+            rows = torch.arange(-queries, 0, device=device)[:, None] + (ends - starts)
+            return rows, torch.arange(keys, device=device) - starts
         first = 0 if self.top_left else keys - queries
         return torch.arange(first, first + queries, device=device)[:, None], torch.arange(keys, device=device)[None]
 
     def hidden(self, queries: int, keys: int, device: torch.device | str) -> Tensor:
         rows, columns = self.positions(queries, keys, device)
         hidden = torch.zeros(queries, keys, dtype=torch.bool, device=device)
+        if self.spans is not None:
+            hidden = hidden | (columns < 0) | (columns > rows[..., -1:, :])
         if self.before is not None:
             hidden = hidden | (columns < rows - self.before)
         if self.after is not None:

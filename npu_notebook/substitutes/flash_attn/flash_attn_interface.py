@@ -7,7 +7,7 @@ from torch import Tensor
 
 from .._core import choice
 from .._core.attention import attend, attend_packed, lengths_of
-from .._core.cache import attend_to_cache, places_in
+from .._core.cache import attend_to_cache, packed_from_pages
 from .._core.pattern import flash_pattern
 
 __all__ = [
@@ -90,8 +90,7 @@ def flash_attn_varlen_func(
     q_lengths = lengths_of(cu_seqlens_q)
     k_lengths = q_lengths if cu_seqlens_k is cu_seqlens_q else lengths_of(cu_seqlens_k)
     if block_table is not None:
-        places = places_in(k, [0] * len(k_lengths), k_lengths, None, block_table)
-        k, v = k[places], v[places]
+        k, v = (packed_from_pages(each, block_table, k_lengths) for each in (k, v))
     output, lse = attend_packed(q, k, v, q_lengths, k_lengths, pattern, return_attn_probs)
     return _result(output, lse, dropout_p, return_attn_probs)
 

@@ -1,10 +1,9 @@
 """Runs what the chip refuses, or copies to the host, as operators that it has. The values stay the same.
 
-In a port, `used.json` lists the calls that need this, and importing the package switches it on for those.
+In a port, `used.py` lists the calls that need this, and importing the package switches it on for those.
 """
 
 import importlib.util
-import json
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,6 @@ def _switch_on(used: dict[str, Any]) -> None:
     add(used["operators"])
 
 
-if (_file := Path(__file__).with_name("used.json")).exists() and importlib.util.find_spec("torch_npu"):
+if Path(__file__).with_name("used.py").exists() and importlib.util.find_spec("torch_npu"):
     importlib.import_module("torch_npu")
-    _switch_on(json.loads(_file.read_text(encoding="utf-8")))
+    _switch_on(importlib.import_module(".used", __name__).USED)

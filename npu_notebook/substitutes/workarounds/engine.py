@@ -1,9 +1,7 @@
 """Chooses the way round for a call, and takes it."""
 
 import functools
-import json
 import threading
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,6 +9,7 @@ import torch
 from .by_hand import BY_HAND, NEEDED_IF
 from .calls import Call, functional_form, has_kernel, tensors_in, written_by
 from .host import run_on_host, write_into
+from .routes import ROUTES
 from .vision import VISION
 from .ways import WAYS, NoWay, in_single_precision
 
@@ -18,7 +17,6 @@ HOST, SINGLE, APART, HAND = "host", "single", "apart", "by hand"
 """The routes besides those of `WAYS`. `apart` is torch's own composite of other operators."""
 LISTENER = "_npu_workaround_listener"
 """If torch has this attribute, it is called with each call and its route. So a tool can see what a port's copy does."""
-ROUTES_FILE = Path(__file__).with_name("routes.json")
 CAST = "aten::to.dtype"
 _UNTESTED = (CAST, "aten::copy_")
 """These compute nothing, so they hold for every dtype."""
@@ -37,7 +35,7 @@ thread = _Thread()
 def tested() -> dict[str, dict[str, list[str]]]:
     """For each operator and signature, the routes that gave the CPU's values."""
     found: dict[str, dict[str, list[str]]] = {}
-    for operator, routes in json.loads(ROUTES_FILE.read_text(encoding="utf-8"))["routes"].items():
+    for operator, routes in ROUTES.items():
         for route, signatures in routes.items():
             for signature in signatures.split(", "):
                 found.setdefault(f"aten::{operator}", {}).setdefault(signature, []).append(route)

@@ -33,6 +33,10 @@ ARGUMENTS: dict[str, dict[str, Any]] = {
     "--no-port": {"action": "store_true", "help": "run only the original program, and not its ported copy"},
     "--out": {"metavar": "DIR", "help": "write the port that was tested to this folder, with its workarounds"},
     "--against": {"metavar": "REPORT", "help": "compare the results with those in an earlier .json report"},
+    "--largest": {
+        "metavar": "OPTION",
+        "help": "find the largest value of the program's own option that fits, as in --largest=--batch-size",
+    },
     "--project": {
         "metavar": "DIR",
         "help": "the folder to scan and port (default: the git repository, or the working folder)",
@@ -79,6 +83,7 @@ def checked(args: argparse.Namespace, in_notebook: bool = False) -> CheckView:
         port=not args.no_port,
         against=args.against,
         out=args.out,
+        largest=args.largest,
         project=args.project,
         writable=args.writable or (),
         in_place=args.in_place,

@@ -85,7 +85,11 @@ class CheckView(View):
         seen = [parts.plural(result.operators, "operator call"), parts.plural(result.steps, "step")]
         if result.capacity:
             seen.append(f"a peak of {parts.size(result.peak)} of {parts.size(result.capacity)}")
-        return f"{', '.join(found) or 'No finding'}. On {result.chip or 'the chip'}: {', '.join(seen)}."
+        text = f"{', '.join(found) or 'No finding'}. On {result.chip or 'the chip'}: {', '.join(seen)}."
+        if result.largest is None:
+            return text
+        answer = f"The largest value that fits is {result.largest:,}" if result.largest else "No value fits"
+        return f"{text} {answer}, with a tenth of the memory left for what is not counted."
 
     def is_new(self, finding: Finding) -> bool:
         return self.earlier is not None and _cause(finding) not in map(_cause, self.earlier)

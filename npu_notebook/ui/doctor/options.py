@@ -5,9 +5,12 @@ from typing import Any
 
 from npu_notebook.diagnostics.doctor import doctor
 from npu_notebook.diagnostics.doctor.kernelspec import DEFAULT_NAME, install_kernel
+from npu_notebook.diagnostics.kernels import compiler
 from npu_notebook.errors import InputError
+from npu_notebook.progress import show_progress
 from npu_notebook.ui.doctor.view import DoctorView
 from npu_notebook.ui.formats import save_text
+from npu_notebook.ui.view import in_kernel
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "--summary": {
@@ -19,6 +22,10 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "--install-kernel": {
         "action": "store_true",
         "help": "add a Jupyter kernel that sources CANN's set_env.sh when it starts",
+    },
+    "--install-triton": {
+        "action": "store_true",
+        "help": "put Huawei's Triton compiler (1.2 GB) in our cache, apart from your packages, for `check` to use",
     },
     "--name": {"help": f"with --install-kernel: the kernel's name (default: {DEFAULT_NAME})"},
     "--set-env": {
@@ -36,6 +43,9 @@ def act(args: Namespace) -> tuple[DoctorView | None, str]:
         return None, f"Installed {path}. Reload the page, and choose it under Kernel > Change Kernel."
     if args.name or args.set_env or args.force:
         raise InputError("--name, --set-env and --force can only be used with --install-kernel.")
+    if args.install_triton:
+        with show_progress(f"Installing {compiler.NAME}", in_kernel()):
+            return None, f"{compiler.NAME} is in {compiler.install()}."
     view = DoctorView(doctor())
     if args.summary in (None, "-"):
         return view, view.bug_report() if args.summary else ""

@@ -139,6 +139,8 @@ class MemoryView(View):
             yield "The record ends before the program finished, so its true peak may be higher.", "warn"
         if result.nearly_full:
             yield "The peak is within 10% of the capacity. The memory that is not counted may use the rest.", "warn"
+        for each in self.usage.fusable if self.usage else ():
+            yield f"{parts.place(*each.place)}: {each.advice.replace('`', '')}", "info"
         if result.guesses:
             places = list(dict.fromkeys(parts.place(each.cell, each.file, each.line) for each in result.guesses))
             named = shorten("; ".join(places[:_GUESSES]), 200) + ("; …" if len(places) > _GUESSES else "")

@@ -13,13 +13,13 @@ _ND_FORMAT = 2
 
 @fused
 def npu_rms_norm(input: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor]:
-    return _rms_norm(input, gamma, epsilon)
+    return _RmsNorm.apply(input, gamma, epsilon)
 
 
 @fused
 def npu_add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor, Tensor]:
     total = x1 + x2
-    return (*_rms_norm(total, gamma, epsilon), total)
+    return (*_RmsNorm.apply(total, gamma, epsilon), total)
 
 
 @fused
@@ -69,9 +69,23 @@ def get_npu_format(tensor: Tensor) -> int:
     return _ND_FORMAT
 
 
-def _rms_norm(input: Tensor, gamma: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
-    scale = (input.float().square().mean(tuple(range(-gamma.dim(), 0)), keepdim=True) + epsilon).rsqrt()
-    return (input * scale * gamma).to(input.dtype), scale
+class _RmsNorm(torch.autograd.Function):
+    """As the chip's does, it keeps only its inputs and the scales for backward."""
+
+    @staticmethod
+    def forward(ctx: Any, input: Tensor, gamma: Tensor, epsilon: float) -> tuple[Tensor, Tensor]:
+        scale = (input.float().square().mean(tuple(range(-gamma.dim(), 0)), keepdim=True) + epsilon).rsqrt()
+        ctx.save_for_backward(input, gamma, scale)
+        ctx.mark_non_differentiable(scale)
+        return (input * scale * gamma).to(input.dtype), scale
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None]:
+        input, gamma, scale = ctx.saved_tensors
+        normed, weighted = input * scale, gradient.float() * gamma
+        along = (weighted * normed).mean(tuple(range(-gamma.dim(), 0)), keepdim=True)
+        of_gamma = (gradient * normed).sum_to_size(gamma.shape)
+        return ((weighted - normed * along) * scale).to(input.dtype), of_gamma.to(gamma.dtype), None
 
 
 OPERATORS.update(fast_gelu=npu_fast_gelu, get_npu_format=get_npu_format, npu_format_cast=npu_format_cast)

@@ -6,6 +6,7 @@ import torch
 
 from npu_notebook.backends import emulated_devices
 from npu_notebook.backends.emulator import hccl
+from npu_notebook.backends.emulator.npu.graphs import refuse_to_wait
 from npu_notebook.backends.emulator.runtime import runtime
 from npu_notebook.catalog.torch_npu_names import why_missing
 
@@ -113,6 +114,7 @@ class device_of(device):
 def synchronize(device: Any = None) -> None:
     init()
     checked_index(device)
+    refuse_to_wait()
     hccl.finish_pending()
 
 

@@ -1,4 +1,8 @@
-{"version": 1, "routes": {
+"""For each operator and route, the signatures that gave the CPU's values. `make workarounds` writes this file."""
+
+# ruff: noqa: E501
+# fmt: off
+ROUTES: dict[str, dict[str, str]] = {
 "_adaptive_avg_pool2d": {"decomposed": "float64"},
 "_chunk_cat": {"decomposed": "complex128"},
 "_embedding_bag_backward": {"by hand": "bfloat16 int64, float16 int64, float32 int64, float64 int64", "float32": "bfloat16 int64, float16 int64"},
@@ -220,5 +224,5 @@
 "vdot": {"int32": "int16", "decomposed": "float64, int64"},
 "where.self": {"parts": "bool complex64"},
 "xlogy.Tensor": {"flat": "9d", "decomposed": "float64"},
-"zero": {"parts": "complex64"}
-}}
+"zero": {"parts": "complex64"},
+}

@@ -1,0 +1,1 @@
+"""Hands a program's Triton kernels to Huawei's compiler, which works with no chip up to its last stage."""
