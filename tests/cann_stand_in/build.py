@@ -4,6 +4,7 @@ import functools
 import hashlib
 import importlib.metadata
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -58,8 +59,8 @@ def wheel() -> Path:
     torch = Version(importlib.metadata.version("torch"))
     wanted = SpecifierSet(f">={torch.major}.{torch.minor},<={torch.base_version}")
     folder = BUILD / "torch_npu"
-    if folder.exists() and not _holds(folder, wanted):
-        folder = BUILD / f"torch_npu-{torch.base_version}-{sys.implementation.cache_tag}"
+    if platform.machine() != "x86_64" or (folder.exists() and not _holds(folder, wanted)):
+        folder = BUILD / f"torch_npu-{torch.base_version}-{sys.implementation.cache_tag}-{platform.machine()}"
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", f"torch-npu{wanted}", "--target"]
     return _make_once(folder, lambda target: _run(*pip, target))
 
@@ -67,7 +68,7 @@ def wheel() -> Path:
 def toolkit() -> Path:
     """A folder laid out like CANN's, with the stand-in's libraries in lib64."""
     package = wheel() / "torch_npu"
-    digest = hashlib.sha256((package / "version.py").read_bytes())
+    digest = hashlib.sha256((package / "version.py").read_bytes() + platform.machine().encode())
     for source in (Path(__file__), *sorted(SOURCES.iterdir())):
         digest.update(source.read_bytes())
     return _make_once(BUILD / "cann_stand_in" / digest.hexdigest()[:12], lambda target: _compile(package, target))

@@ -3,11 +3,11 @@
 import pytest
 
 pytestmark = pytest.mark.kernels
-HEAD = "import torch, triton, triton.language as tl\n"
+HEAD = "import torch, triton, triton.language as tl; from triton.language.math import sqrt\n"
 ROWS = """
 @triton.jit
 def scaled(x):
-    return x * SCALE
+    return x * sqrt(4.0).to(x.dtype) * SCALE / 2
 SCALE = tl.constexpr(2)
 @triton.jit
 def norm(source, target, size, BLOCK: tl.constexpr):

@@ -77,7 +77,7 @@ def advice(launch: Launch, compiles: Callable[[Launch], bool], values: Values | 
 def _found(sizes: dict[str, int], axes: dict[str, int | None], values: Values | None) -> str:
     text = f"Use `{', '.join(f'{name}={size}' for name, size in sizes.items())}`"
     if values is None:
-        return f"{text}, which compiles. With shapes only, its values were not compared."
+        return f"{text}, which compiles. The kernel did not run, so its values were not compared."
     grid = ", and compute the grid from that" if any(axes[name] is not None for name in sizes) else ""
     return f"{text}{grid}. It compiles, and gave the same values."
 

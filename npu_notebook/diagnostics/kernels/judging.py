@@ -44,14 +44,23 @@ class WholeProcess:
         __tracebackhide__ = True
         from npu_notebook.diagnostics.kernels import blocks
 
-        answers = self._answers(choices) if self._is_new(first := choices[0]) else []
+        answers = self._answers(choices) if self._is_new(choices[0]) else []
         too_large = next((launch for launch, answer in answers if answer["kind"] == "overflow"), None)
         passes = any(answer["kind"] == "passed" for _, answer in answers)
         values = blocks.Values(too_large) if too_large and run and not passes else None
-        if run:
-            run()
-        if not answers:
-            return
+        has_run = False
+        try:
+            if run:
+                run()
+                has_run = True
+        finally:
+            if answers:
+                self._tell(answers, too_large, values if has_run else None)
+
+    def _tell(self, answers: list[tuple["Launch", dict[str, Any]]], too_large: "Launch | None", values: Any) -> None:
+        from npu_notebook.diagnostics.kernels import blocks
+
+        first, passes = answers[0][0], answers[-1][1]["kind"] == "passed"
         name, answer = (
             first.kernel.fn.__name__,
             next((each for launch, each in answers if launch is too_large), answers[0][1]),

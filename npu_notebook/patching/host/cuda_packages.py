@@ -131,7 +131,7 @@ def _record_unserved(name: str, is_survived: bool = False) -> None:
         return
     rule = Rule(f"import {name}", "keep", "unsupported", package.alternative)
     if runs_without_cuda(name) and not (package.ascend_build and state.backend and not state.backend.emulated):
-        record(rule, "", name, name, "approximate")
+        record(rule, "", name, name, "approximate", package.alternative)
     elif is_survived:
         record(rule, "", name, "", "ignored", f"The import fails, and the program continues without it. {rule.note}")
     else:

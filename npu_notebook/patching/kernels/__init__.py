@@ -1,6 +1,7 @@
 """Triton kernels on the emulator. They run in Triton's own interpreter, which is loaded at the first launch."""
 
 import functools
+import importlib
 import types
 from typing import Any
 
@@ -40,6 +41,8 @@ def _patch(journal: Journal, backend: Backend, triton: Any) -> None:
     journal.set(triton.JITFunction, "__get__", bound)
     journal.set(triton.runtime.Autotuner, "_bench", launching("try_a_configuration"))
     journal.set(triton.runtime.driver, "_active", _Driver(backend))
+    if not state.is_reference:  # triton-ascend has it there, and code that sees an NPU looks for it
+        journal.set(triton.language.math, "tanh", importlib.import_module("triton.language.extra.libdevice").tanh)
 
 
 class _Driver:

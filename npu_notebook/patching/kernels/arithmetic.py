@@ -1,4 +1,4 @@
-"""What Triton's interpreter lacks: it computes with bfloat16's bits as integers, and has no libdevice."""
+"""What Triton's interpreter lacks: it takes bfloat16's bits for integers, has no libdevice, and no float scalars."""
 
 import functools
 import importlib
@@ -32,16 +32,29 @@ def install() -> None:
 
     builder.cast_impl = cast_impl
     builder.get_bf16 = lambda self, value: _narrow(self.get_fp32(value))
+    convert = interpreter._implicit_cvt
+    interpreter._implicit_cvt = lambda value: (
+        interpreter.interpreter_semantic.to_tensor(value) if isinstance(value, float) else convert(value)
+    )
     for owner, name in ((interpreter.ReduceOps, "sum"), (interpreter.ScanOps, "cumsum")):
         setattr(owner, name, _adding_in_float32(getattr(owner, name)))
-    for library in map(importlib.import_module, _LIBRARIES):
-        vars(library).update({name: usable(value) for name, value in vars(library).items()})
+    for library in map(importlib.import_module, (*_LIBRARIES, "triton.language.math")):
+        vars(library).update(
+            {
+                name: usable(value)
+                for name, value in vars(library).items()
+                if getattr(value, "__module__", "") in _LIBRARIES
+            }
+        )
 
 
 def usable(value: Any) -> Any:
-    """For a function that was imported from libdevice by its name."""
-    is_stub = type(value) is types.FunctionType and value.__module__ in _LIBRARIES
-    return functools.wraps(value)(functools.partial(_through_torch, value.__name__)) if is_stub else value
+    """For a function that was imported by its name, which the interpreter cannot replace."""
+    if type(value) is not types.FunctionType:
+        return value
+    if value.__module__ in _LIBRARIES:
+        return functools.wraps(value)(functools.partial(_through_torch, value.__name__))
+    return functools.partial(value, _semantic=interpreter.interpreter_semantic) if tl.core.is_builtin(value) else value
 
 
 def _wide(value: Any) -> Any:

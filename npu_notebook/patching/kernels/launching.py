@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
+from triton.runtime.errors import InterpreterError
 from triton.runtime.interpreter import InterpretedFunction
 
 from npu_notebook.backends.emulator import shapes
@@ -19,6 +20,7 @@ from npu_notebook.backends.emulator.npu import graphs
 from npu_notebook.patching.kernels import arithmetic
 from npu_notebook.state import is_shapes_only
 
+_CANNOT = "Triton's interpreter failed in {}: {}. If the kernel works on a GPU, the emulator does not have it."
 _interpreter = threading.RLock()
 """It keeps the program's id in a global."""
 _tried: list["Launch"] = []
@@ -45,7 +47,12 @@ class Launch:
         __tracebackhide__ = True
         with _interpreter, torch._C._DisableTorchDispatch(), torch.no_grad():
             grid = self.grid(self.named | self.options) if callable(self.grid) else self.grid
-            _interpreted(self.kernel.fn).run(grid=tuple(grid), warmup=False, **self.on_the_host().named)
+            try:
+                _interpreted(self.kernel.fn).run(grid=tuple(grid), warmup=False, **self.on_the_host().named)
+            except InterpreterError as error:
+                if "AssertionError" in str(error):
+                    raise
+                raise NotImplementedError(_CANNOT.format(self.kernel.fn.__name__, error)) from error
 
 
 watchers: list[Callable[[list[Launch], Callable[[], None] | None], None]] = []
@@ -66,8 +73,8 @@ def launch(kernel: Any, /, *args: Any, grid: Any, warmup: bool, **kwargs: Any) -
         hook(*args, **kwargs)
     choices, _tried[:] = [this, *(each for each in _tried[1:] if each.kernel is kernel)], []
     run = None if is_shapes_only() else this.run
-    if run:
-        graphs.record_apart(run, this.tensors)
+    if run and graphs.is_left_for_replay(run):
+        return
     if watchers:
         watchers[0](choices, run)
     elif run:

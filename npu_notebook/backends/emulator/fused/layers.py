@@ -19,7 +19,8 @@ def npu_rms_norm(input: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[T
 @fused
 def npu_add_rms_norm(x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> tuple[Tensor, Tensor, Tensor]:
     total = x1 + x2
-    return (*_RmsNorm.apply(total, gamma, epsilon), total)
+    normed, scale = _RmsNorm.apply(total, gamma, epsilon)
+    return normed, scale, total
 
 
 @fused
