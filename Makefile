@@ -83,7 +83,7 @@ test-asan: $(VENV)/.test
 	$(PYTEST) tests/backends/emulator tests/conformance/idioms.cases
 
 benchmarks: $(VENV)/.test
-	for name in overhead plain_python emulator_speed log_size opinfo workarounds asking_first watching scanning explaining starting checking protection large_models; do \
+	for name in overhead plain_python emulator_speed log_size opinfo workarounds asking_first watching scanning explaining chip_profile starting checking protection large_models; do \
 	  $(BIN)/python -m benchmarks.$$name || exit; done
 
 docs: $(VENV)/.test

@@ -15,6 +15,7 @@ _EXPORTS = {
     "diagnostics.check_device": ("check_device",),
     "diagnostics.explain": ("explain",),
     "diagnostics.profile": ("profile",),
+    "diagnostics.chip_profile": ("read_profile",),
     "diagnostics.memory": ("memory",),
     "diagnostics.compare": ("compare",),
     "diagnostics.compare.reference": ("save_reference", "compare_reference"),

@@ -18,7 +18,9 @@ IS_NATIVE = platform.machine() == "aarch64"
 _PYTHON = "{}.{}".format(*sys.version_info)
 _PREFIX = "aarch64-conda-linux-gnu"
 # torch's own, since pip would read its markers for this machine, and fetch CUDA.
-_PACKAGES = "expecttest fsspec hypothesis jinja2 networkx numpy packaging pytest setuptools sympy==1.13.3 typing-extensions"
+_PACKAGES = (
+    "expecttest fsspec hypothesis jinja2 networkx numpy packaging pytest setuptools sympy==1.13.3 typing-extensions"
+)
 
 
 def prepare(torch: str) -> tuple[Path, dict[str, str]]:
@@ -36,10 +38,12 @@ def prepare(torch: str) -> tuple[Path, dict[str, str]]:
     if IS_NATIVE:
         python.symlink_to(base / "bin/python")
         return python, {}
-    _conda(tools, "qemu-execve-aarch64", "gxx_impl_linux-aarch64=12", "sysroot_linux-aarch64=2.28")
+    _conda(tools, "qemu-execve-aarch64", "gxx_impl_linux-aarch64", "sysroot_linux-aarch64=2.28")
     qemu = shlex.join(map(str, [tools / "bin/qemu-aarch64", "-L", tools / _PREFIX / "sysroot"]))
     # `-0` makes this file `sys.executable`, so that child processes start under qemu too.
-    python.write_text(f'#!/bin/sh\nexec {qemu} -0 {shlex.quote(str(python))} {shlex.quote(str(base / "bin/python"))} "$@"\n')
+    python.write_text(
+        f'#!/bin/sh\nexec {qemu} -0 {shlex.quote(str(python))} {shlex.quote(str(base / "bin/python"))} "$@"\n'
+    )
     python.chmod(0o755)
     return python, {"CC": str(tools / f"bin/{_PREFIX}-gcc"), "CXX": str(tools / f"bin/{_PREFIX}-g++")}
 
@@ -52,7 +56,9 @@ def _conda(prefix: Path, *wanted: str) -> None:
 
 def _pip(target: Path, *wanted: str) -> None:
     machines = [f"--platform=manylinux{each}_aarch64" for each in ("2014", "_2_24", "_2_26", "_2_27", "_2_28")]
-    _once(target, [sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:", *machines, "-t", target, *wanted])
+    _once(
+        target, [sys.executable, "-m", "pip", "install", "-q", "--only-binary=:all:", *machines, "-t", target, *wanted]
+    )
 
 
 def _once(folder: Path, command: list) -> None:

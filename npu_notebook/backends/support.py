@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import torch
 
-from npu_notebook.catalog.operators import Table
+from npu_notebook.catalog.operators import Table, layouts
 
 Support = Literal["native", "composite", "cpu_fallback", "no_kernel"]
 
@@ -23,12 +23,7 @@ _STAND_FOR_NATIVE = frozenset(
 )
 # Views, and others that touch only sizes and strides. torch_npu registers them in C++, outside its table.
 _METADATA = frozenset("_reshape_alias as_strided is_set_to unfold view view_as_complex view_as_real".split())
-# It registers these for sparse tensors, also outside its table. They make such a tensor, or take it apart.
-_OF_SPARSE_TENSORS = frozenset(
-    """_coalesce _coalesced_ _dimI _dimV _indices _nnz _sparse_coo_tensor_with_dims _to_dense _values dense_dim indices
-    _sparse_coo_tensor_with_dims_and_tensors copy_sparse_to_sparse_ is_coalesced sparse_dim sparse_mask sparse_resize_
-    sparse_resize_and_clear_ values""".split()
-)
+_COMPOSITES = ("CompositeImplicitAutograd", "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 
 
 def has_kernel(operator: str, key: str) -> bool:
@@ -48,7 +43,10 @@ def support_of(operator: str, table: Table, on_chip: bool = False) -> Support:
     """`on_chip` says that the kernels now registered for the device are torch_npu's or a library's own."""
     namespace, _, name = operator.partition("::")
     if namespace == "aten":
-        if any(name in each for each in (table.native, _STAND_FOR_NATIVE, _METADATA, _OF_SPARSE_TENSORS)):
+        is_for_sparse = name in layouts.operators("coo") | layouts.operators("compressed")
+        if any(name in each for each in (table.native, _STAND_FOR_NATIVE, _METADATA)) or (
+            is_for_sparse and not any(has_kernel(operator, key) for key in ("CPU", *_COMPOSITES))
+        ):
             return "native"
     elif has_kernel(operator, "PrivateUse1") or namespace in ("c10d", "profiler") or (on_chip and namespace == "npu"):
         return "native"
@@ -80,3 +78,9 @@ def _out_overload(operator: str) -> str | None:
 
 def _inputs(schema: torch.FunctionSchema) -> list[str]:
     return [str(argument.type) for argument in schema.arguments if not argument.is_out]
+
+
+def takes_sparse(operator: str, layout: Literal["coo", "compressed"]) -> bool:
+    """For any other operator, torch_npu raises."""
+    is_composite = any(has_kernel(operator, key) for key in _COMPOSITES[:2])
+    return is_composite or not operator.startswith("aten::") or operator[6:] in layouts.operators(layout)

@@ -15,6 +15,10 @@ from npu_notebook.places import Place, Site
 SHARE_THAT_MATTERS = 0.01
 """Of the work on the NPU. A slow path takes many times longer for each byte, so this much is felt."""
 _NAMED = 3
+_COMPILE_LESS = (
+    "Keep the shapes the same in every step. Or call `torch.npu.set_compile_mode(jit_compile=False)` first, although "
+    "some operators then fail."
+)
 _SEVERITIES: dict[str, Severity] = {
     "refused": "blocker",
     "no_kernel": "blocker",
@@ -112,3 +116,11 @@ def _joined(sentences: list[str]) -> str:
     whats = list(by_cause.values())
     more = [f"This line has {len(whats) - _NAMED} more like these."] if len(whats) > _NAMED else []
     return " ".join([*whats[:_NAMED], *more])
+
+
+def of_compiling(run: Run) -> Iterator[Finding]:
+    if shapes := max((tally.shapes for tally in run.tallies), default=0):
+        what = (
+            f"This chip compiles each operator at run time, for each new shape. The run had {shapes:,} distinct ones."
+        )
+        yield Finding("slow", "operator", Place(), "", what, _COMPILE_LESS)

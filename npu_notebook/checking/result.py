@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from npu_notebook import reports
+from npu_notebook.catalog import tuning
 from npu_notebook.diagnostics.results import numbers
 from npu_notebook.diagnostics.results.numbers import Numbers
 from npu_notebook.errors import InputError
 from npu_notebook.places import Place
 from npu_notebook.porting import Port
+from npu_notebook.porting.files.writing import Write, write_all
 
 if TYPE_CHECKING:
     import pandas
@@ -131,6 +133,8 @@ class CheckResult:
             )
         for plan in reversed(self.tested):  # the cells' notebook may be refused, and then nothing is written
             plan.save(out)
+        if not os.path.lexists(folder / tuning.FILE):  # one that is there may hold the user's own choices
+            write_all([Write(folder / tuning.FILE, None, tuning.TEXT.encode())])
         return replace(self, written_to=os.fspath(out))
 
     def redacted(self, redact: Callable[[str], str]) -> CheckResult:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from npu_notebook.backends.choose import choose
+from npu_notebook.catalog.chips import CHIPS
 from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.checking import crashes, cuda_code
 from npu_notebook.checking.differences import KEEP_ON, Lines, differences
 from npu_notebook.checking.kernels import of_kernels
 from npu_notebook.checking.largest import largest_that_fits
 from npu_notebook.checking.memory import of_memory
-from npu_notebook.checking.operators import of_operators
+from npu_notebook.checking.operators import of_compiling, of_operators
 from npu_notebook.checking.ported import on_ascend, ported
 from npu_notebook.checking.program import find_program
 from npu_notebook.checking.result import CheckResult, Finding, PortOutcome, Unchecked, merged
@@ -173,6 +174,11 @@ class _Check:
         emulated = first.started[0].emulated if first.started else self.settings.backend != "ascend"
         usage = first.memory.fullest
         unchecked = list(not_checked(first, scan, emulated, self.settings.shapes_only))
+        if emulated and not CHIPS[self.settings.chip].has_verified_limits:
+            what = (
+                f"What {self.settings.chip} refuses is not verified, so an operator may still fail. Check on the chip."
+            )
+            unchecked.insert(0, Unchecked("chip", what, needed=True))
         if outcome == "not run":
             unchecked.insert(0, Unchecked("port", f"The port was not tried. {not_run}"))
         unchecked[:0] = [*refused_writes(refused), *compared.unchecked]
@@ -313,7 +319,13 @@ def _findings(run: Run, scan: list[ScanFinding]) -> list[Finding]:
     """A crash at a line that already has a blocker is that blocker's effect, so the two become one."""
     endings = crashes.of_ending(run)
     full = next((each for each in endings if each.topic == "memory"), None)
-    causes = [*cuda_code.of_calls(run, scan), *of_memory(run, full), *of_kernels(run), *of_operators(run)]
+    causes = [
+        *cuda_code.of_calls(run, scan),
+        *of_memory(run, full),
+        *of_kernels(run),
+        *of_operators(run),
+        *of_compiling(run),
+    ]
     causes.sort(key=lambda finding: finding.topic == "run" and finding.severity == "note")
     others = []
     for ending in endings:

@@ -7,6 +7,7 @@ from npu_notebook.calllog.record import LOG
 from npu_notebook.catalog.options import MAX_DEVICES
 from npu_notebook.journal import Journal
 from npu_notebook.patching import areas
+from npu_notebook.patching.areas import old_torch
 from npu_notebook.patching.device_checks import install as device_checks
 from npu_notebook.patching.engine import tables, warning_sites
 from npu_notebook.patching.engine.install import Installer
@@ -27,6 +28,8 @@ def translate(journal: Journal, backend: Backend) -> None:
     areas.compiler.keep_dynamo_working(journal)
     if backend.name == "cpu":
         areas.tensors.pin_nothing(journal)
+    elif backend.name == "ascend":
+        old_torch.install(journal)
     device_checks.rewrite_user_code(journal)
     device_checks.make_checks_hold(journal, torch, backend.device_type, cuda_packages.record_import)
     cuda_packages.install(journal)

@@ -81,6 +81,7 @@ encoded_validation_batch = {"attention_mask_of_the_decoder": torch.ones(2, 16, 1
 ImportError: libhccl.so: cannot open shared object file: No such file or directory""",
     "doctor": "%npu_doctor",
     "profile": "%%npu_profile\nfor epoch in range(2):\n    train_one_epoch()\n    total = scale.sum().item()",
+    "chip": "%npu_profile --open profiles",
     "compare": """%%npu_compare
 outputs_in_half_precision = nn.ModuleDict({"encoder_self_attention": attention}).half()["encoder_self_attention"](torch.full((4, 8), 6e3, device="cuda").half())""",
     "memory": """%%npu_memory

@@ -15,6 +15,7 @@ from npu_notebook.ui.tables import TableView
 from npu_notebook.ui.view import View
 from tests.browser.every_view import CELLS, FILES
 from tests.porting.helpers import write_files
+from tests.support.chip_profile import write_profile
 from tests.support.lab import FRONT_ENDS, OpenNotebook, browser_page, jupyter_lab, write_notebook
 
 LOOKS = Path(__file__).with_name("looks.js").read_text()
@@ -53,6 +54,7 @@ def filter_new_calls(notebook):
 def seen(front_end, tmp_path_factory):
     folder, seen = tmp_path_factory.mktemp("views"), SimpleNamespace()
     write_files(folder, FILES)
+    write_profile(folder / "profiles")
     write_notebook(folder / "a.ipynb", *CELLS.values())
     with jupyter_lab(folder, front_end) as address, browser_page(width=1300) as page:
         notebook = OpenNotebook(page, address, "a.ipynb")

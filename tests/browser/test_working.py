@@ -26,7 +26,7 @@ def test_the_check_follows_edits_and_deletions_and_its_button_writes_the_port(op
     expect(check.locator(".npu-widget")).to_contain_text("Since the last check: 1 fixed, 0 new.")
     expect(check.locator(".npu-widget .npu-heading")).to_contain_text("ready")
     check.get_by_role("button", name="Write the tested port to").click()
-    expect(check.locator(".npu-snapshot")).to_contain_text("The port that was tested is in: ported")
+    expect(check.locator(".npu-snapshot")).to_contain_text("are in: ported")
     assert ".npu()" in (tmp_path / "ported/ported.ipynb").read_text()
 
 

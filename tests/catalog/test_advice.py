@@ -58,6 +58,10 @@ FOLLOWED = {
         "F.conv1d(x, weight, padding=p)",
     ),
     "cumsum-of-integers": ("x, dim = torch.randn(3, 9) > 0, 1", "x.cumsum(dim)"),
+    "index-with-broadcast-indices": (
+        "x, rows, columns = torch.randn(3, 4), torch.tensor([[2], [0]]), torch.tensor([1, 3])",
+        "x[rows, columns]",
+    ),
     "index-fill-on-310p": (
         "x, index, value = torch.randn(3, 4), torch.tensor([1, -1]), 7",
         "x.index_fill(-1, index, value)",

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from npu_notebook.backends.limits.describing import by_name, promoted, tensors_among
-from npu_notebook.backends.support import operator_named, support_of
+from npu_notebook.backends.support import operator_named, support_of, takes_sparse
 from npu_notebook.catalog.conditions import CONDITIONS, EVERY_OPERATOR, Condition
-from npu_notebook.catalog.conditions.ruling import EFFECTS, Ruling, from_condition, from_limit
+from npu_notebook.catalog.conditions.ruling import EFFECTS, Ruling, from_condition, from_limit, no_sparse_kernel
 from npu_notebook.catalog.operators import table_for
 from npu_notebook.catalog.operators.limits import GIVEN, Limit, limits_for
 
@@ -106,6 +106,8 @@ def _of_conditions(rows: Rows, operator: str, arguments: Mapping[str, Any]) -> I
     dtypes = [tensor.dtype for tensor in tensors if tensor.on_device]
     if operator == "aten::_to_copy" and arguments["dtype"]:
         dtypes.append(arguments["dtype"])
+    if any(each.sparse and each.on_device and not takes_sparse(operator, each.sparse) for each in tensors):
+        yield no_sparse_kernel(operator)
     for condition in rows.conditions:
         dtype = next((dtype for dtype in dtypes if dtype in condition.dtypes), "")
         if condition.dtypes and not dtype:

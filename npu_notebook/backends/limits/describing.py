@@ -9,6 +9,10 @@ import torch
 from npu_notebook.catalog.conditions import TensorInfo
 
 _MEMORY_FORMATS = ("contiguous_format", "preserve_format", "channels_last", "channels_last_3d")
+_SPARSE: dict[torch.layout, Any] = {
+    torch.sparse_coo: "coo",
+    **dict.fromkeys((torch.sparse_csr, torch.sparse_csc, torch.sparse_bsr, torch.sparse_bsc), "compressed"),
+}
 _NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float32", complex: "complex64"}
 
 
@@ -30,7 +34,7 @@ def describe(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         dense = value.layout == torch.strided and not value.is_nested
         shape, strides = (tuple(value.shape), value.stride()) if dense else ((), ())
-        return TensorInfo(describe(value.dtype), shape, strides, not value.is_cpu, dense)
+        return TensorInfo(describe(value.dtype), shape, strides, not value.is_cpu, dense, _SPARSE.get(value.layout, ""))
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
     if isinstance(value, torch.dtype | torch.memory_format):

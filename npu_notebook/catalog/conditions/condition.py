@@ -27,6 +27,7 @@ class TensorInfo:
     on_device: bool = True
     dense: bool = True
     """False for a sparse or nested tensor, whose shape and strides are left empty."""
+    sparse: Literal["", "coo", "compressed"] = ""
 
     @property
     def ndim(self) -> int:

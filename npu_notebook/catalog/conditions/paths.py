@@ -4,6 +4,7 @@ from npu_notebook.catalog.conditions.condition import FAMILIES, PLUGIN, Conditio
 from npu_notebook.catalog.operators.advice import WORKED_AROUND
 
 _KERNELS = f"{PLUGIN}op_plugin/ops/opapi/"
+_INDEX = "https://github.com/hicann/ops-nn/blob/eec594f3/index/index/op_api/aclnn_index.cpp"
 _X = 'x = torch.ones(4, 4, device="npu")\n'
 
 
@@ -50,6 +51,17 @@ ROWS = (
         example=f"{_X}x.std(correction=0.5)",
         basis=("wheel",),
         link=f"{_KERNELS}StdKernelNpuOpApi.cpp",
+    ),
+    Condition(
+        "index-with-broadcast-indices",
+        ("index.Tensor",),
+        "slow",
+        test=lambda indices: _needs_broadcasting(indices) and not _has_a_mask(indices),
+        what="Indexing with tensors of different shapes runs on the AI CPU, which is much slower than the AI Cores.",
+        fix="Give the indices one shape first: `x[torch.broadcast_tensors(rows, columns)]`.",
+        example=f'{_X}rows = torch.arange(2, device="npu")\nx[rows[:, None], rows]',
+        basis=("source",),
+        link=_INDEX,
     ),
     Condition(
         "assignment-through-a-mask",

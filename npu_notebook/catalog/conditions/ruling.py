@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from npu_notebook.catalog.conditions.condition import Condition, Effect
-from npu_notebook.catalog.operators import advice
+from npu_notebook.catalog.operators import advice, short_name
 from npu_notebook.catalog.operators.casts import instead_of_limit
 from npu_notebook.catalog.operators.limits import BASES, CANN_DTYPES, Limit
 
@@ -45,6 +45,21 @@ class Ruling:
 
 WAITING = Ruling("synchronize", "sync", "synchronize", "The host waits.", advice.EXPLICIT_SYNC, ("wheel",))
 """Waiting for a stream, an event or a device."""
+
+
+def no_sparse_kernel(operator: str) -> Ruling:
+    what, fix = f"torch_npu has no {short_name(operator)} for sparse tensors.", "Make the tensor dense, or use the CPU."
+    error = f"{operator} has no kernel for sparse tensors\nERR01007 OPS feature not supported"
+    return Ruling(operator, "refused", "sparse", what, fix, ("wheel",), error=error)
+
+
+def no_private_layout(operator: str) -> Ruling:
+    what = f"{short_name(operator)} refuses a tensor in one of the chip's private layouts."
+    fix = "Give it the ordinary layout first, with torch_npu.npu_format_cast(x, 2)."
+    error = (
+        f"Current operator {short_name(operator)} do not support internal format.\nERR00007 PTA feature not supported"
+    )
+    return Ruling(operator, "refused", "layout", what, fix, ("wheel",), error=error, host_helps=False)
 
 
 def from_condition(condition: Condition, operator: str, dtype: str) -> Ruling:

@@ -172,9 +172,7 @@ RULES = [
         "caching_allocator_disabled caching_allocator_enable",
         "torch_npu cannot switch its cache while running. Set PYTORCH_NO_NPU_MEMORY_CACHING=1 before it starts.",
     ),
-    Rule(
-        "torch.cuda.OutOfMemoryError", "keep", note="The NPU raises the same class.", portable="torch.OutOfMemoryError"
-    ),
+    Rule("torch.cuda.OutOfMemoryError", "keep", note="The NPU raises it too.", portable="torch.OutOfMemoryError"),
     # Legacy types
     *each("torch.cuda", " ".join(f"{kind}Tensor" for kind in TENSOR_TYPES), "special", target=_NPU),
     *each("torch.cuda", " ".join(f"{kind}Storage" for kind in TENSOR_TYPES), "special", target=_NPU),

@@ -49,6 +49,7 @@ class Origin(NamedTuple):
 EARLIER = Origin(Site(source="(made before the recording)"), "", "other")
 FREED = Origin(Site(source="(temporary values, freed by the error)"), "", "other")
 UNTRACED = Origin(Site(source="(rounding, and blocks that were not recorded)"), "", "other")
+WORKSPACE = Origin(Site(source="(the kernels' workspace)"), "", "other")
 _NO_LINE = Site(source="(made by a library's own thread)")
 
 
@@ -64,7 +65,7 @@ class Origins:
     """Gives each distinct origin a number, which is its index in `known`."""
 
     def __init__(self) -> None:
-        self.known = [UNTRACED]
+        self.known = [UNTRACED, WORKSPACE]
         self._numbers: dict[tuple[Any, ...], int] = {}
         self._files: dict[str, _File] = {}
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from npu_notebook.backends.untraced import hide_from_dynamo
-from npu_notebook.diagnostics.memory.origins import Origins
+from npu_notebook.diagnostics.memory.origins import WORKSPACE, Origins
 from npu_notebook.journal import Journal
 
 _EMULATOR_BATCH, _CHIP_BATCH = 50_000, 1_000_000
@@ -90,6 +90,7 @@ class ChipSource:
         self.npu: Any = torch.get_device_module("npu")
         self._origins, self._wanted = origins, False
         self._reserved: dict[int, int] = {}
+        self._workspaces: dict[int, dict[int, int]] = {}
         self.lost_events = False
 
     def start(self, journal: Journal) -> None:
@@ -105,6 +106,13 @@ class ChipSource:
         for device, trace in enumerate(traces):
             self.lost_events |= len(trace) >= _CHIP_BATCH
             now = reserved.get(device, 0)
+            workspaces, trace = _without_workspaces(trace)
+            known, self._workspaces[device] = self._workspaces.get(device, {}), workspaces
+            for address, _ in known.items() - workspaces.items():
+                yield Event(device, address, -1, now, 0)
+            for address, size in workspaces.items() - known.items():
+                now += size
+                yield Event(device, address, size, now, self._origins.known.index(WORKSPACE))
             for entry in trace:
                 action, size = entry["action"], entry["size"]
                 if action in ("segment_alloc", "segment_map"):
@@ -113,14 +121,21 @@ class ChipSource:
                     now -= size
                 elif action == "alloc":  # the history has the size that was asked for
                     padded = (size + 32 + 511) // 512 * 512
-                    yield Event(device, entry["addr"], padded, now, self._origins.number(_as_frame(entry["frames"])))
+                    yield Event(
+                        device, entry["addr"], padded, now, self._origins.number(_as_frame(entry.get("frames", [])))
+                    )
                 elif action == "free_requested":
                     yield Event(device, entry["addr"], -1, now, 0)
                 elif action == "oom":
                     yield Event(device, None, size, now, 0)
 
     def segments(self) -> list[dict[str, Any]]:
-        return self.npu.memory_snapshot() if self.npu.is_initialized() else []
+        if not self.npu.is_initialized():
+            return []
+        snapshot = self.npu.memory._snapshot()
+        for device, trace in enumerate(snapshot["device_traces"]):
+            self._workspaces[device] = _without_workspaces(trace)[0]
+        return snapshot["segments"]
 
     def describe(self, device: int) -> tuple[str, int]:
         properties = self.npu.get_device_properties(device)
@@ -129,16 +144,22 @@ class ChipSource:
     def _restart(self) -> None:
         """torch_npu has only private calls for its history, and forgets it only when it is switched off."""
         if self._wanted:
-            self.npu.memory._record_memory_history(None)
+            self.npu.memory._record_memory_history(None, stacks="python")
             self.npu.memory._record_memory_history("all", "alloc", "python", max_entries=_CHIP_BATCH)
             self._reserved = {}
-            for segment in self.segments():
+            for segment in self.npu.memory_snapshot() if self.npu.is_initialized() else ():
                 self._reserved[segment["device"]] = self._reserved.get(segment["device"], 0) + segment["total_size"]
 
     def _stop(self) -> None:
         self._wanted = False
         if self.npu.is_initialized():
-            self.npu.memory._record_memory_history(None)
+            self.npu.memory._record_memory_history(None, stacks="python")
+
+
+def _without_workspaces(trace: list[dict[str, Any]]) -> tuple[dict[int, int], list[dict[str, Any]]]:
+    """With TASK_QUEUE_ENABLE=2, every trace begins with three entries for each block that kernels use as workspace."""
+    workspaces = {each["addr"]: each["size"] for each in trace if each["action"] == "workspace_snapshot"}
+    return workspaces, trace[3 * len(workspaces) :]
 
 
 def _as_frame(stack: list[dict[str, Any]]) -> Any:

@@ -66,6 +66,7 @@ class Tally:
     """The products and convolutions of tensors on the CPU."""
     work: int
     finished: bool
+    shapes: int = 0
     steps: int = field(default_factory=lambda: Clock.steps)
     pid: int = field(default_factory=os.getpid)
 

@@ -47,7 +47,7 @@ def _was_read(tensor: Any) -> None:
 class Figures(ctypes.Structure):
     """`Figures` of tally.h."""
 
-    _fields_ = tuple((name, ctypes.c_int64) for name in ("on", "work", "to_locate"))
+    _fields_ = tuple((name, ctypes.c_int64) for name in ("on", "work", "to_locate", "counts_shapes", "shapes"))
 
 
 def _save_early(row: Row, rows: list[Row], work: int, final: Callable[[list[Row]], list[Row]] = list) -> None:
@@ -97,6 +97,7 @@ class _InTheDevice:
         self._native.npu_tally.restype = ctypes.POINTER(Figures)
         self._figures = self._native.npu_tally().contents
         self._figures.to_locate, self._figures.on = 0 if state.is_reference else _LOCATED, True
+        self._figures.counts_shapes = runtime.chip.jit_compiles
         if (given := orders()) and given.name == "original":
             self._native.npu_watch_all_operators()
         else:  # the original's record of memory says whether the program fits
@@ -107,7 +108,10 @@ class _InTheDevice:
         rows = self._charged(list(self._recorded))
         rows += [Row(None, "", 0, "", op, "npu", n.value) for op, n in list(self._unlocated.items()) if n.value]
         on_host = list(self._host.recorded)
-        return Tally(rows, on_host, self._preparation.without(self._figures.work), ended) if rows or on_host else None
+        tally = Tally(rows, on_host, self._preparation.without(self._figures.work), ended)
+        if self._figures.counts_shapes and not torch.get_device_module("npu").is_jit_compile_false():
+            tally = replace(tally, shapes=self._figures.shapes)
+        return tally if rows or on_host else None
 
     def after_fork(self) -> None:
         self._rows.clear()

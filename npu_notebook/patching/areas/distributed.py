@@ -8,6 +8,7 @@ import torch
 from npu_notebook.calllog.record import record
 from npu_notebook.catalog.rules import RULES, Rule
 from npu_notebook.catalog.rules.distributed import REDUCTIONS
+from npu_notebook.catalog.versions import numbers
 from npu_notebook.journal import Journal
 from npu_notebook.patching.device_checks.names import named
 from npu_notebook.patching.engine.specials import installs, replaces
@@ -20,6 +21,8 @@ _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 def init_process_group(original: Function, *args: Any, **kwargs: Any) -> None:
     """torch makes the subgroups of a group that has a `device_id` by splitting it, as NCCL can and HCCL cannot."""
     __tracebackhide__ = True
+    if numbers(torch.__version__) < (2, 7):  # which takes only CUDA's
+        kwargs.pop("device_id", None)
     original(*args, **kwargs)
     world: Any = torch.distributed.group.WORLD
     if (device := world.bound_device_id) and not world._get_backend(device).supports_splitting:

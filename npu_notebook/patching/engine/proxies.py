@@ -19,7 +19,10 @@ def proxy_class(original: type, real: type, construct: Callable[..., Any]) -> ty
         return isinstance(value, real | original) if cls is proxy else meta.__instancecheck__(cls, value)
 
     def is_subclass(cls: type, other: type) -> bool:
-        return issubclass(other, real | original) if cls is proxy else meta.__subclasscheck__(cls, other)
+        if cls is not proxy:
+            return meta.__subclasscheck__(cls, other)
+        # Not `issubclass`: an abstract class, as Stream is in torch 2.5, would ask each of its subclasses, and so this.
+        return any(type.__subclasscheck__(each, other) for each in (real, original))
 
     # `type(x) == torch.Generator` holds, and the proxy finds the real class's entry in a table.
     def equals(cls: type, other: object) -> bool:

@@ -53,7 +53,7 @@ def _chooses_its_device(program: Program, library: Library) -> bool:
 
 
 def cuda_only_calls(program: Program) -> Iterator[ScanFinding]:
-    for name, advice in (CUDA_ONLY_CALLS | FLOAT8_CALLS).items():
+    for name, advice in (CUDA_ONLY_CALLS | ({} if program.chip.generation == "950" else FLOAT8_CALLS)).items():
         for call in program.calls.get(name, ()):
             yield program.finding(call.func, name, "unsupported", advice)
 

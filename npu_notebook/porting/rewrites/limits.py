@@ -20,7 +20,16 @@ _MAKE_COMPLEX = ("torch.polar", "torch.view_as_complex")
 _RECURRENT = {"LSTM": ("dropout", "proj_size"), "GRU": ("dropout",)}
 _BITWISE = (".ReduceOp.BAND", ".ReduceOp.BOR", ".ReduceOp.BXOR")
 _CHANNELS_LAST = ("channels_last", "channels_last_3d")
-_LAST_WORDS = (*_CHANNELS_LAST, "bfloat16", "float64", "double", *_MAKE_COMPLEX, *_BITWISE, *_RECURRENT)
+_LAST_WORDS = (
+    *_CHANNELS_LAST,
+    "bfloat16",
+    "float64",
+    "double",
+    "OutOfMemoryError",
+    *_MAKE_COMPLEX,
+    *_BITWISE,
+    *_RECURRENT,
+)
 
 
 def find(program: Program) -> Iterator[ScanFinding]:
@@ -38,6 +47,8 @@ def find(program: Program) -> Iterator[ScanFinding]:
         elif use.api in _MAKE_COMPLEX and "complex64" in refusals(chip.generation).get("index", ()):
             if not (call and _is_only_taken_apart(program, call)):
                 yield needing(program, use.node, "complex-indexing", _COMPLEX.format(chip.name), *_INDEXING)
+        elif name == "OutOfMemoryError":
+            yield needing(program, use.node, "out-of-memory", "Before CANN 9, torch_npu does not raise this class.")
         elif use.api.endswith(_BITWISE):
             yield program.finding(use.node, "hccl-reduction", "unsupported", "HCCL has no bitwise reductions.")
         elif call and name in _RECURRENT:

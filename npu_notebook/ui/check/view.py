@@ -121,7 +121,10 @@ class CheckView(View):
     def spared(self) -> list[tuple[str, str]]:
         """What was written, and what a real run would have done: each a sentence, and the names that it is about."""
         effects = (
-            ("The port that was tested is in:", tuple(filter(None, [self.result.written_to]))),
+            (
+                "The port that was tested, and ascend_env.sh with settings for speed, are in:",
+                tuple(filter(None, [self.result.written_to])),
+            ),
             ("Your files are unchanged. A real run would replace or remove:", self.result.changed),
             ("Nothing was uploaded. A real run would change these repositories:", self.result.uploads),
         )

@@ -30,6 +30,7 @@ static int is_usable(const Tensor* tensor) { return !tensor || is_known_type(ten
 static int prepare(Plan plan, uint64_t* workspace_size, Plan** executor) {
   if (!plan.out || !is_usable(plan.out) || !is_usable(plan.first) || !is_usable(plan.second)) return INVALID_ARGUMENT;
   *workspace_size = 0;
+  if (getenv("CANN_STAND_IN_WORKSPACE")) *workspace_size = atoll(getenv("CANN_STAND_IN_WORKSPACE"));
   *executor = malloc(sizeof(Plan));
   **executor = plan;
   return OK;

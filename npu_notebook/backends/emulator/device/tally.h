@@ -4,9 +4,12 @@
 #include <ATen/SequenceNumber.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <ATen/record_function.h>
+#include <c10/util/hash.h>
 
 #include <map>
+#include <mutex>
 #include <set>
+#include <unordered_set>
 
 #include "allocator.h"
 #include "arguments.h"
@@ -15,7 +18,7 @@ namespace npu::tally {
 
 // `Figures` of tally.py.
 struct Figures {
-  std::atomic<int64_t> on{0}, work{0}, to_locate{0};
+  std::atomic<int64_t> on{0}, work{0}, to_locate{0}, counts_shapes{0}, shapes{0};
 };
 inline Figures figures;
 
@@ -65,6 +68,21 @@ inline int64_t untouched_of(Arguments arguments) {
   return named < rows ? table.numel() / rows * (rows - named) * table.itemsize() : 0;
 }
 
+// A chip that compiles at run time does so for each distinct operator, dtypes and shapes.
+inline void note_shapes(const void* op, Arguments arguments) {
+  static std::mutex mutex;
+  static std::unordered_set<size_t> seen;
+  size_t hash = std::hash<const void*>()(op);
+  for (const auto& value : arguments)
+    for_each_tensor(value, [&](const at::Tensor& each) {
+      if (each.layout() != c10::kStrided || each.is_nested()) return;
+      hash = c10::hash_combine(hash, size_t(each.scalar_type()));
+      for (auto size : each.sizes()) hash = c10::hash_combine(hash, size_t(size));
+    });
+  std::lock_guard lock(mutex);
+  if (seen.insert(hash).second) figures.shapes++;
+}
+
 class Counter {
  public:
   explicit Counter(const c10::OperatorName& op) : looks_up_(kLookups.count(op.name)) {}
@@ -77,6 +95,7 @@ class Counter {
       return;
     }
     latest_work = work, charged = nullptr;
+    if (figures.counts_shapes) note_shapes(this, arguments);
   }
 
   void count(const c10::OperatorName& op) {

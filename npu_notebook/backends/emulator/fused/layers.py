@@ -6,9 +6,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from npu_notebook.backends.emulator import limits
 from npu_notebook.backends.emulator.fused.scope import OPERATORS, fused, refuse
+from npu_notebook.backends.limits import policy
 
 _ND_FORMAT = 2
+_PUBLIC_FORMATS = (0, 1, _ND_FORMAT, 30)
+"""NCHW, NHWC, ND and NCDHW."""
 
 
 @fused
@@ -63,11 +67,18 @@ def npu_fast_gelu(input: Tensor) -> Tensor:
 
 def npu_format_cast(input: Tensor, acl_format: int, *, customize_dtype: Any = None, input_dtype: Any = None) -> Tensor:
     """The chip's private memory layouts do not change a tensor's values."""
-    return input
+    if int(acl_format) == get_npu_format(input) or torch.compiler.is_compiling():
+        return input
+    result = input.clone()
+    if int(acl_format) not in _PUBLIC_FORMATS:
+        if not limits.private_layouts:
+            policy.on_change()
+        limits.private_layouts[result.untyped_storage()] = int(acl_format)
+    return result
 
 
 def get_npu_format(tensor: Tensor) -> int:
-    return _ND_FORMAT
+    return limits.private_layout_of(tensor) or _ND_FORMAT
 
 
 class _RmsNorm(torch.autograd.Function):

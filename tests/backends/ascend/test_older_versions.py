@@ -1,0 +1,40 @@
+"""What differs with an older torch_npu. `make test-versions` runs these on aarch64 with 2.5.1, 2.7.1 and 2.9.0."""
+
+import pytest
+import torch
+import torch.distributed as dist
+
+import npu_notebook
+
+pytestmark = [pytest.mark.transfer, pytest.mark.both_backends]
+
+
+def test_running_out_of_memory_raises_torchs_class():
+    with pytest.raises(torch.cuda.OutOfMemoryError, match=r"NPU out of memory\. Tried to allocate"):
+        torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
+    assert torch.ones(1, device="cuda").item() == 1
+
+
+def test_anything_can_be_asked_whether_it_is_a_stream_or_an_event():
+    assert not isinstance(None, torch.cuda.Stream | torch.cuda.Event)
+    assert isinstance(torch.cuda.Stream(), torch.cuda.Stream)
+
+
+def test_a_module_is_compiled():
+    assert torch.compile(torch.nn.Linear(2, 2).cuda())(torch.ones(2, device="cuda")).shape == (2,)
+
+
+def test_a_process_group_takes_a_device_id():
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1, device_id=torch.device("cuda:0"))
+    assert dist.get_world_size() == 1
+
+
+def test_a_loader_pins_its_batches():
+    (batch,) = torch.utils.data.DataLoader([1.0], pin_memory=True)
+    assert batch.is_pinned("npu")
+
+
+def test_a_refused_call_is_worked_around():
+    x = torch.tensor([1.0, torch.nan]).cuda()
+    assert torch.fmax(x, x.flip(0)).tolist() == [1, 1]
+    assert "workaround" in npu_notebook.calls()["after"].tolist()

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+import npu_notebook
+from npu_notebook.cli import main
+from tests.support.chip_profile import write_profile
+from tests.support.notebook import Notebook
+
+
+def test_kernels_stand_at_their_line_and_backward_at_its_forward_line(tmp_path):
+    (script := tmp_path / "train.py").write_text("import torch\ny = layer(x)\n")
+    write_profile(tmp_path, script, steps=2)
+    frame = npu_notebook.read_profile(tmp_path).frame
+    products = frame[frame.kernel == "MatMulV2"]
+    assert products[["line", "source", "op", "phase", "count"]].values.tolist() == [
+        [2, "y = layer(x)", "aten::mm", "backward", 2],
+        [2, "y = layer(x)", "aten::linear", "forward", 2],
+    ]
+    assert frame.groupby("phase").seconds.sum().to_dict() == pytest.approx(
+        {"forward": 1e-3, "backward": 1.2e-3, "communication": 2e-3}
+    )
+
+
+def test_overlapping_time_counts_once_and_the_rank_that_is_waited_for_is_the_slowest(tmp_path):
+    write_profile(tmp_path), write_profile(tmp_path, rank=1, pause=400)
+    profile = npu_notebook.read_profile(tmp_path)
+    assert profile.ranks.iloc[0].tolist() == pytest.approx([0, 1, 1.1e-3, 0.7e-3, 0.1e-3])
+    assert profile.slowest_rank == 1
+
+
+def test_the_ai_cpus_kernels_get_advice_or_contradict_the_table(tmp_path):
+    write_profile(tmp_path)
+    advice = npu_notebook.read_profile(tmp_path).ai_cpu.set_index("kernel").advice
+    assert "float32" in advice["Sort"] and "does not foresee" in advice["Relu"]
+
+
+def test_a_kernel_that_is_faster_than_the_table_says_is_named(tmp_path):
+    table = write_profile(tmp_path) / "kernel_details.csv"
+    table.write_text(table.read_text().replace("Sort,AI_CPU", "Sort,AI_VECTOR_CORE"))
+    assert "sort with int64" in npu_notebook.read_profile(tmp_path).notices[0]
+
+
+def test_with_no_stacks_it_is_shown_by_operator(tmp_path):
+    write_profile(tmp_path, stacks=False)
+    text = Notebook("%load_ext npu_notebook").run(f"%npu_profile --open {tmp_path}").text()
+    assert "with_stack=True" in text and "aten::linear" in text
+
+
+def test_a_trace_that_is_cut_short_still_gives_all_the_time(tmp_path, capsys):
+    trace = write_profile(tmp_path, steps=2) / "trace_view.json"
+    trace.write_bytes(trace.read_bytes()[:-900])
+    assert "cut short" in npu_notebook.read_profile(tmp_path).notices[0]
+    assert main(["profile", str(tmp_path), "--format", "json"]) == 0
+    assert sum(row["seconds"] for row in json.loads(capsys.readouterr().out)) == pytest.approx(4.2e-3)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [(None, "analyse"), ("", "cannot be read"), ("a,b\n1,2", "cannot be read")]
+)
+def test_what_is_no_profile_is_refused_with_its_fix(tmp_path, content, words):
+    if content is not None:
+        (tmp_path / "kernel_details.csv").write_text(content)
+    with pytest.raises(npu_notebook.InputError, match=words):
+        npu_notebook.read_profile(tmp_path)
