@@ -56,7 +56,8 @@ OLDEST ?= python3.10
 LOWER_BOUNDS ?= python3.10
 NEWEST ?= $(PYTHON)
 test-versions:
-	$(PYTHON) -m tools.versions oldest=$(OLDEST) lower-bounds=$(LOWER_BOUNDS) newest=$(NEWEST)
+	$(PYTHON) -m tools.versions oldest=$(OLDEST) lower-bounds=$(LOWER_BOUNDS) newest=$(NEWEST) \
+	  aarch64=2.5.1 aarch64=2.7.1 aarch64=2.9.0
 
 # STACKS is a Python to make an environment with, or the folder of an environment to reuse. See docs/libraries.md.
 STACKS ?= $(PYTHON)

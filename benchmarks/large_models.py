@@ -1,4 +1,4 @@
-"""What shapes only costs on large models: `python -m benchmarks.large_models [7b] [70b]`."""
+"""What shapes only costs on large models: `python -m benchmarks.large_models [7b] [70b] [405b] [ranks]`."""
 
 import os
 import resource
@@ -12,7 +12,7 @@ import psutil
 
 from benchmarks.measuring import show
 
-TOKENS, STEPS, RANKS = 2048, 2, 8
+TOKENS, STEPS = 2048, 2
 
 
 def lora_7b():
@@ -27,16 +27,16 @@ def lora_7b():
     Trainer(model, options, train_dataset=data).train()
 
 
-def sharded_70b():
+def sharded(width, inner, layers):
     import torch
     import torch.distributed as dist
     from torch.distributed.fsdp import fully_shard
     from transformers import AutoModelForCausalLM, LlamaConfig
 
     dist.init_process_group("nccl")
-    torch.cuda.set_device(dist.get_rank())
-    sizes = {"hidden_size": 8192, "intermediate_size": 28672, "num_hidden_layers": 80}
-    config = LlamaConfig(**sizes, num_attention_heads=64, num_key_value_heads=8, use_cache=False)
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    sizes = {"hidden_size": width, "intermediate_size": inner, "num_hidden_layers": layers}
+    config = LlamaConfig(**sizes, num_attention_heads=width // 128, num_key_value_heads=8, use_cache=False)
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     model.gradient_checkpointing_enable()
     for part in (*model.model.layers, model):
@@ -51,8 +51,11 @@ def sharded_70b():
 
 
 JOBS = {
-    "7b": ("Two LoRA steps of a 7B model", 1, 30, 2),
-    "70b": ("Two FSDP steps of a 70B model on eight ranks", RANKS, 300, 8),
+    "7b": ("Two LoRA steps of a 7B model", 1, 30, 2, lora_7b),
+    "70b": ("Two FSDP steps of a 70B model on eight ranks", 8, 90, 8, lambda: sharded(8192, 28672, 80)),
+    "405b": ("Two FSDP steps of a 405B model on 128 ranks", 128, None, None, lambda: sharded(16384, 53248, 126)),
+    "one": ("Two FSDP steps of a 1B model on one rank", 1, None, None, lambda: sharded(2048, 8192, 16)),
+    "eight": ("The same on eight ranks", 8, None, None, lambda: sharded(2048, 8192, 16)),
 }
 
 
@@ -70,10 +73,19 @@ def cpu_seconds():
 
 
 def measure(name):
-    title, ranks, seconds, gigabytes = JOBS[name]
+    title, ranks, seconds, gigabytes, _ = JOBS[name]
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", f"--nproc-per-node={ranks}"]
-    options = ["--shapes-only", "--chip=Ascend910B3", f"--devices={ranks}", "--memory-report=memory.json"]
-    command = [sys.executable, "-m", "npu_notebook", "run", *options, *(launcher if ranks > 1 else ()), __file__, name]
+    options = ["--shapes-only", "--chip=Ascend910B3", f"--devices={min(ranks, 8)}", "--memory-report=memory.json"]
+    command = [
+        sys.executable,
+        "-m",
+        "npu_notebook",
+        "run",
+        *options,
+        *(launcher if name != "7b" else ()),
+        __file__,
+        name,
+    ]
     variables = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1]), "LARGE_MODEL_JOB": "1"}
     with tempfile.TemporaryDirectory() as folder:
         start, cpu_before, most = time.perf_counter(), cpu_seconds(), 0
@@ -86,11 +98,15 @@ def measure(name):
     show(f"{title}: time", time.perf_counter() - start, seconds, "s")
     show(f"{title}: CPU time", cpu_seconds() - cpu_before, unit="s")
     show(f"{title}: host memory", most / 1e9, gigabytes, "GB")
+    return cpu_seconds() - cpu_before
 
 
 if __name__ == "__main__":
     if "LARGE_MODEL_JOB" in os.environ:
-        {"7b": lora_7b, "70b": sharded_70b}[sys.argv[1]]()
+        JOBS[sys.argv[1]][-1]()
     else:
-        for job_name in sys.argv[1:] or JOBS:
-            measure(job_name)
+        for job_name in sys.argv[1:] or ("7b", "70b", "405b", "ranks"):
+            if job_name == "ranks":
+                show("CPU time of eight ranks, relative to one", measure("eight") / measure("one"), 2.5)
+            else:
+                measure(job_name)

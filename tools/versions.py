@@ -1,7 +1,7 @@
 """Runs the tests that can differ by version, in one environment for each end of the supported range.
 
 Each argument is NAME=PYTHON, to make that environment under build/, or NAME=FOLDER, to reuse one. A reused environment
-is changed: its packages are set to the versions under test.
+is changed: its packages are set to the versions under test. `aarch64=VERSION` runs that wheel of torch_npu.
 """
 
 import os
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from npu_notebook.catalog.versions import CPU_INDEX, OLDEST_TORCH, OLDEST_TORCH_FOR_EMULATOR
+from tools import aarch64
 from tools.dependencies import bounded
 
 ROOT = Path(__file__).parents[1]
@@ -51,6 +52,12 @@ ENVIRONMENTS = {
 }
 
 
+CANN_FOR = {"2.5.1": "8.1.RC1", "2.7.1": "8.3.RC1", "2.9.0": "8.5.0"}
+"""For each aarch64 wheel of torch_npu, the CANN that the stand-in then claims to be."""
+_ON_AARCH64 = ("tests/backends/ascend/test_older_versions.py", "tests/conformance/idioms.cases")
+_EMULATED_ON_AARCH64 = "2.9.0"
+
+
 def prepare(name: str, given: str) -> Path:
     """The environment's Python."""
     wanted = ENVIRONMENTS[name]
@@ -75,15 +82,30 @@ def main() -> int:
     results = []
     for name, _, given in (argument.partition("=") for argument in sys.argv[1:]):
         start = _cpu_seconds()
-        python = prepare(name, given)
-        wanted = ENVIRONMENTS[name]
-        pytest = [python, "-m", "pytest", "-q", *wanted.options, *(f"tests/{path}" for path in wanted.tests.split())]
-        variables = {**os.environ, "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
-        done = subprocess.run(pytest, cwd=ROOT, env=variables)
-        results.append((name, done.returncode, _cpu_seconds() - start))
+        status = _on_aarch64(given) if name == "aarch64" else _in_an_environment(name, given)
+        results.append((f"{name} {given}", status, _cpu_seconds() - start))
     for name, status, seconds in results:
         print(f"{name}: {'FAILED' if status else 'passed'}, {seconds:.0f} s of CPU time")
     return int(any(status for _, status, _ in results))
+
+
+def _in_an_environment(name: str, given: str) -> int:
+    python, wanted = prepare(name, given), ENVIRONMENTS[name]
+    return _run(python, {}, "pytest", "-q", *wanted.options, *(f"tests/{path}" for path in wanted.tests.split()))
+
+
+def _on_aarch64(version: str) -> int:
+    python, variables = aarch64.prepare(version)
+    stand_in = ["tests.cann_stand_in", "--cann", CANN_FOR[version], str(python), "-m"]
+    status = _run(python, variables, *stand_in, "pytest", "-q", "--backend", "ascend", *_ON_AARCH64)
+    if version == _EMULATED_ON_AARCH64:
+        status |= _run(python, variables, "pytest", "-q", "tests/backends/emulator/test_device.py")
+    return status
+
+
+def _run(python: Path, variables: dict[str, str], *module: str) -> int:
+    variables = {**os.environ, **variables, "PATH": f"{python.parent}{os.pathsep}{os.environ['PATH']}"}
+    return subprocess.run([python, "-m", *module], cwd=ROOT, env=variables).returncode
 
 
 def _cpu_seconds() -> float:

@@ -26,7 +26,10 @@ _FRAME = re.compile(r'\s+File "(.+)", line ([0-9]+)(,| in |$)')
 _CELL = re.compile(r"<ipython-input-([0-9]+)-")
 _WORKER_DIED = re.compile(r"^(?:Exception in thread .*|Process \S+):\nTraceback", re.MULTILINE)
 _CLOSING_LINE = re.compile(r"^.*ERR99999 UNKNOWN.*\n?", re.MULTILINE)  # torch_npu prints it after any exception
-_NOT_EMULATED = re.compile(r"the emulator does not have it|may exist in the real one|The real operator supports that")
+_NOT_EMULATED = re.compile(
+    r"the emulator does not have it|may exist in the real one|The real operator supports that"
+    r"|InterpreterError: .*(?:[Uu]nsupported|not supported|NotImplemented)"
+)
 _LINES_OF_AN_ERROR, _OUTPUT_LINES, _LINES_AFTER = 30, 40, 8
 _MISSING = ("ModuleNotFoundError", "ImportError", "importlib.metadata.PackageNotFoundError")
 UNKNOWN = "This is not a known Ascend error. Read the traceback, and see whether the program fails on CUDA too."
@@ -46,6 +49,7 @@ _OUR_BUG = "npu_notebook itself failed, and your program is not at fault. Please
 _LOST_NAME = (
     "{}. The kernel has it from a cell that failed, or that was changed or deleted since. Restart, and run all cells."
 )
+_TWO_RANKS = "The program failed, maybe because two ranks stood for all: {}. Check with 16 ranks or fewer."
 _TOO_SHORT = (
     "After `--steps` had ended the training, the program failed: {} It may need something that only a longer training "
     "makes. Raise `--steps`, or make it save and evaluate sooner."
@@ -98,6 +102,10 @@ def our_doing(run: Run) -> Unchecked | None:
         return Unchecked(
             "emulator", f"The program needs a chip to go on from here: {printed.error}", places, needed=True
         )
+    if any(not each.all_ran for each in run.two_ranks) and not (
+        diagnose(printed.text) or printed.error.startswith(_MISSING)
+    ):
+        return Unchecked("the rest", _TWO_RANKS.format(printed.error.rstrip(".")), places, needed=True)
     if run.stopped and OF_A_SHORT_RUN.match(printed.error) and not diagnose(printed.text):
         return Unchecked("the rest", _TOO_SHORT.format(f"{printed.error.rstrip('.')}."), places, needed=True)
     return None

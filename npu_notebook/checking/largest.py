@@ -9,6 +9,7 @@ from typing import Any
 
 from npu_notebook.backends.choose import choose
 from npu_notebook.checking import crashes
+from npu_notebook.checking.run import Run
 from npu_notebook.checking.running import Job, run_all
 from npu_notebook.diagnostics.memory.usage import NEARLY_FULL
 from npu_notebook.errors import InputError
@@ -24,10 +25,16 @@ def largest_that_fits(job: Job, option: str, progress: Callable[[str], AbstractC
     value, with_value = _read(job.program.args, option)
     shares: dict[int, float] = {}
     """Of the memory that may be used. Infinite where the run does not say."""
-    fits, fails = 0, math.inf
+    fits, fails, trains = 0, math.inf, False
     while len(shares) < _MOST_RUNS and fits < value < fails:
         with progress(f"Trying {option} {value}"):
-            shares[value] = _share(replace(job, program=replace(job.program, args=with_value(value))), option, value)
+            tried = replace(job, program=replace(job.program, args=with_value(value)))
+            run = run_all([tried], False, bool, lambda steps: None)[job.name]
+        trains = trains or run.steps > 0
+        lacks_data = trains and not run.steps and not (run.memory.fullest and run.memory.fullest.fits is False)
+        shares[value] = math.inf if lacks_data else _share(run, option, value)
+        if value >= 2 * fits > 0 and shares[value] <= shares[fits] and len(set(shares.values())) > 1:
+            break  # one batch already held all the data
         fits, fails = (value, fails) if shares[value] <= 1 else (fits, value)
         if len(shares) > 2 and len(set(shares.values())) == 1 and fails == math.inf:
             raise InputError(f"{option} does not change how much memory the program needs. Is that its option?")
@@ -47,8 +54,7 @@ def _next(shares: dict[int, float], fits: int, fails: float) -> int:
     return 4 * fits if fails == math.inf else (fits + int(fails)) // 2
 
 
-def _share(job: Job, option: str, value: int) -> float:
-    run = run_all([job], False, bool, lambda steps: None)[job.name]
+def _share(run: Run, option: str, value: int) -> float:
     usage = run.memory.fullest
     if usage is not None and usage.fits is False:
         return usage.needed / (NEARLY_FULL * usage.capacity) if usage.finished else math.inf

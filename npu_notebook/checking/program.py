@@ -116,15 +116,16 @@ def find_program(
         return program.with_cells_of(file)
     if file or module:
         return program
-    run = kernel.cells_run().cells
+    run, outcomes = kernel.cells_run().cells, kernel.log().outcomes
+    with_device = kernel.with_device_code(run)
+    interrupted = [cell for cell in run if outcomes.get(cell.number or 0) == "interrupted"]
+    left_out = [cell for cell in run if cell.failed or (cell in interrupted and cell not in with_device)]
     return replace(
         program,
-        cells=tuple((cell.number or 0, cell.text) for cell in run if not cell.failed),
-        left_out=tuple(Place(cell.number) for cell in run if cell.failed),
-        lacks_device_code=any(cell.failed and "npu_check" not in cell.text for cell in kernel.with_device_code(run)),
-        was_interrupted=any(
-            kernel.log().outcomes.get(cell.number or 0) == "interrupted" for cell in kernel.with_device_code(run)
-        ),
+        cells=tuple((cell.number or 0, cell.text) for cell in run if cell not in left_out),
+        left_out=tuple(Place(cell.number) for cell in left_out),
+        lacks_device_code=any(cell.failed and "npu_check" not in cell.text for cell in with_device),
+        was_interrupted=any(cell in with_device for cell in interrupted),
     )
 
 

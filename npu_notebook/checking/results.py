@@ -1,14 +1,14 @@
 """Whether the original and the port compute what the reference does."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from npu_notebook.checking.crashes import of_ending, our_doing, source_at
 from npu_notebook.checking.differences import Lines
 from npu_notebook.checking.result import Finding, Results, Unchecked
 from npu_notebook.checking.run import Run
-from npu_notebook.diagnostics.results.matching import Difference, Match, match, unstable_between
+from npu_notebook.diagnostics.results.matching import Difference, Key, Match, match, unstable_between
 from npu_notebook.diagnostics.results.numbers import Fingerprint, Numbers, Values
 
 _SUBJECTS = {
@@ -27,6 +27,8 @@ _ON_THE_NPU = (
 _IN_THE_PORT = "Look there for a CUDA check that the port did not change. `npu-notebook port` lists those for review."
 _EDITED = "If the edit should have changed nothing, look there first."
 _BY_THE_CLOCK = "The program takes its seed from the clock, so no two runs are alike. Give it a fixed seed."
+_RESUMED = "One may have read what the other wrote. Check again without `--writable` and `--in-place`."
+_ONLY_ONE_DREW = "Only one of them drew any there. Look for dropout or noise that depends on the device."
 _CUTS = {
     "random numbers": "the runs drew other random numbers on the device",
     "rounding": "rounding had grown until the runs could part",
@@ -63,20 +65,24 @@ class Judge:
     on_chip: bool
     repeat: Callable[[], tuple[Sequence[Numbers], Sequence[Numbers]]]
     """The numbers of two runs that should be the same."""
+    files_changed: bool
+    """Whether a run really wrote, so that a later one may have started from its checkpoint."""
 
     def of(self, original: Run, port: Run | None, paired: Lines) -> Compared:
         if any(each.seeded_by_the_clock for each in original.numbers):
             return not_compared(_BY_THE_CLOCK)
         runs = [original, *([port] if port and not port.failed else [])]
-        matches, left_out = [match(run.numbers, self.expected, self.on_chip) for run in runs], []
+        matches, left_out = self._matches(runs, ()), []
         if any(each.difference for each in matches) and (unstable := unstable_between(*self.repeat())):
             first = next(iter(unstable.values()))
             why = f"{_subject(first)} is not the same in two runs of the same program."
+            if self.files_changed:
+                return not_compared(f"{why} {_RESUMED}", needed=True)
             if any(each.kind != "read" for each in unstable.values()):
                 return not_compared(f"{why} Give the program fixed seeds, and data in a fixed order.")
             places = tuple(dict.fromkeys(original.place_of(each.site) for each in unstable.values()))
             left_out.append(Unchecked("results", "These lines read other values in every run.", places))
-            matches = [match(run.numbers, self.expected, self.on_chip, unstable) for run in runs]
+            matches = self._matches(runs, unstable)
         for run, found in zip(runs, matches, strict=True):
             if found.difference:
                 finding = self._finding(found.difference, run, run is port)
@@ -86,6 +92,12 @@ class Judge:
                 return Compared("differ", (finding,), tuple(left_out), run is port)
         return self._without_a_difference(original, matches[0], left_out)
 
+    def _matches(self, runs: list[Run], unstable: Collection[Key]) -> list[Match]:
+        """The port must draw the random numbers that the original does."""
+        first = match(runs[0].numbers, self.expected, self.on_chip, unstable)
+        may_differ = first.cut == "random numbers"
+        return [first, *(match(run.numbers, self.expected, self.on_chip, unstable, may_differ) for run in runs[1:])]
+
     def _without_a_difference(self, run: Run, found: Match, left_out: list[Unchecked]) -> Compared:
         losses = [each for numbers in run.numbers for each in numbers.fingerprints if each.kind == "loss"]
         if losses and all(each.values.nans for each in losses):
@@ -94,6 +106,13 @@ class Judge:
             )
         if found.cut and found.cut_at:
             why = f"From step {found.cut_at.step + 1} on, {_CUTS[found.cut]}"
+            if (
+                found.cut == "random numbers"
+                and found.only_one_drew
+                and not self.on_chip
+                and not _drew_on_the_host(run)
+            ):
+                return not_compared(f"{why}. {_ONLY_ONE_DREW}", needed=True)
             if not found.compared or (found.cut == "random numbers" and not self.on_chip):
                 return not_compared(f"{why}.")
             left_out.append(
@@ -110,6 +129,8 @@ class Judge:
                 if left_out
                 else f"The program has {why}."
             )
+        if places := tuple(dict.fromkeys(run.place_of(each.site) for each in found.unpaired)):
+            left_out.append(Unchecked("results", "These lines read values that the other run does not read.", places))
         notes = [
             Finding(
                 "note",
@@ -136,6 +157,11 @@ class Judge:
         )
         fix = _IN_THE_PORT if is_port else _EDITED if self.is_earlier else _ON_THE_NPU
         return Finding("blocker", "result", run.place_of(found.site), found.site.source, what, fix)
+
+
+def _drew_on_the_host(run: Run) -> bool:
+    """Whether it may have. The host has its own random numbers."""
+    return any(row.placement in ("cpu_fallback", "workaround") for row in run.rows)
 
 
 def _subject(fingerprint: Fingerprint) -> str:

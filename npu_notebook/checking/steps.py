@@ -224,9 +224,13 @@ class _Check:
         others = [] if self.earlier or self.settings.shapes_only else [self._reference]
         if plans is not None:
             others.append(self._port(plans))
-        if self.protection.mechanism == "in place" or self.protection.writable:
+        if self._really_writes:
             return self._run([*others, original], False, lambda run: True)  # before the original changes any file
         return self._run([original, *others], choose(self.settings).emulated, _ran_to_its_end)  # a chip is not shared
+
+    @property
+    def _really_writes(self) -> bool:
+        return self.protection.mechanism == "in place" or bool(self.protection.writable)
 
     def _port(self, plans: list[Port]) -> Job:
         """It must need nothing of ours, so `--fallback` is not for it."""
@@ -275,7 +279,9 @@ class _Check:
             return (reference or first).numbers, self._run([job], False, bool, " again")[job.name].numbers
 
         on_chip = not all(each.emulated for each in first.started)
-        judge = Judge(reference.numbers if reference else self.earlier, not reference, on_chip, repeat)
+        judge = Judge(
+            reference.numbers if reference else self.earlier, not reference, on_chip, repeat, self._really_writes
+        )
         return judge.of(first, runs.get("port"), paired)
 
     def _left_by_the_port(self, first: Run) -> Iterator[Finding]:

@@ -10,16 +10,19 @@ from npu_notebook.catalog.operators.advice import INSTEAD
 from npu_notebook.catalog.operators.casts import instead_of
 from npu_notebook.catalog.operators.limits import CANN_DTYPES, limits_for, limits_of_kernel
 from npu_notebook.error_search.passage import FILLER, Passage
+from npu_notebook.redaction import redact
 
 # The patterns see text with no spaces or quotes, so that a wrapped line reads the same.
 _KERNEL = re.compile(
     rb"call(aclnn\w+?)failed|operatornameis(\w+)\.|OPSfunctionerror:(\w+),|OpName:\[([A-Za-z]+)|compileOp\[([A-Za-z]\w*)"
-    rb"|optype\[(\w+)\]|optype(\w+?)isnotfound"
+    rb"|[oO]ptype\[(\w+)\]|optype(\w+?)isnotfound|Op([A-Z]\w+?)doesnothas|findbinofop(\w+),"
 )
 _DTYPE = re.compile(
     rb"notimplementedfor(DT_[A-Z\d_]+)|(Float8_\w+?|UInt\d+|ComplexHalf)hasnotbeensupported"
-    rb"|datatype(DT_[A-Z\d_]+)of|scalar_type:(\w+?)isnotsurpported"
+    rb"|datatype(DT_[A-Z\d_]+)of|scalar_type:(\w+?)isnotsurpported|integralkey[\d/]*(b?f(?:loat|p)?16)/"
 )
+_CHIP = re.compile(rb"(?i)soc_?version\W{0,3}(ascend\d{3}[a-z]?\d?)|\[(ascend\d{3}[a-z]?\d?)\]")
+_REASON = re.compile(rb"(?:AclNN_\w+|Invalid_Argument\w*| )\(E[A-Z\d]\d{4}\): +([^\n]{12,240}?)(?:\[FUNC:| *\n| *\Z)")
 _ALLOWED = re.compile(rb"supportlist\[([A-Z\d_,]*)\]|DataType:\{([A-Z\d_,]+)\}")
 _WARNED_OF = re.compile(
     rb"operator\w+::([\w.]+?)isnotcurrentlysupported|kernel\[(\w+)\]cannotsupport|opratorof(\w+?)isexecuted"
@@ -35,6 +38,8 @@ _TORCH_DTYPES = {
     "ComplexFloat": "complex64",
     "ComplexDouble": "complex128",
     "Half": "float16",
+    "bf16": "bfloat16",
+    "fp16": "float16",
     "Float": "float32",
     "Double": "float64",
     "Byte": "uint8",
@@ -57,6 +62,9 @@ class Failure:
     """The text after the error's start, with no spaces."""
     takes_no_dtype: bool = False
     """Whether the message has a list of dtypes that is empty."""
+    chip: str = ""
+    reason: str = ""
+    """CANN's own words."""
 
     @cached_property
     def operator(self) -> str:
@@ -71,10 +79,14 @@ class Failure:
         return max(sorted(callers), key=len, default=words)
 
     def cause(self) -> str:
-        if not self.kernel:
-            return f"The dtype is {self.dtype}." if self.dtype else ""
-        named = f"The log names `{self.operator}` ({self.kernel})"
-        return f"{named}, on {self.dtype}." if self.dtype else f"{named}."
+        if self.kernel:
+            named = f"The log names `{self.operator}` ({self.kernel}){f', on {self.dtype}' if self.dtype else ''}."
+        else:
+            named = f"The dtype is {self.dtype}." if self.dtype else ""
+        reason = "" if self.dtype else self.reason.rstrip(". ")
+        return " ".join(
+            filter(None, [named, self.chip and f"The chip is {self.chip}.", reason and f"CANN says: {reason}."])
+        )
 
     def fix_for_dtype(self) -> str:
         allowed = self.allowed or self._allowed_on_a2()
@@ -118,12 +130,15 @@ def failure_at(passage: Passage, offset: int) -> Failure:
     message = _compact(passage.text[max(0, offset - 100) : offset + _MESSAGE])
     kernels = _names(_KERNEL.finditer(before))[-1:] or _names(_KERNEL.finditer(after))
     dtypes, allowed = _names(_DTYPE.finditer(message)), _names(_ALLOWED.finditer(message))
+    reason = _REASON.search(passage.text, max(0, offset - 100), offset + 2 * _MESSAGE)
     return Failure(
         kernels[0] if kernels else "",
         _torch_dtype(dtypes[0]) if dtypes else "",
         tuple(_torch_dtype(name) for name in allowed[0].split(",") if name) if allowed else (),
         message,
         takes_no_dtype=allowed[:1] == [""],
+        chip="".join(_names(_CHIP.finditer(before + after))[:1]).capitalize(),
+        reason=redact(reason[1].decode(errors="replace")) if reason else "",
     )
 
 

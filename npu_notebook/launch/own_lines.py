@@ -13,6 +13,7 @@ _CELL_MAGIC = re.compile(r"^%%npu_(?!distributed\b)\w+.*", re.MULTILINE)
 _LINE_MAGIC = re.compile(r"^([ \t]*(?:\w+ *= *)?)%npu_\w+.*", re.MULTILINE)
 _EARLIER_OUTPUT = re.compile(r"_[0-9]+|Out")  # a replay numbers its cells otherwise
 _FUNCTIONS = ("calls", "check", "doctor", "port", "scan")
+_TRAINING = re.compile(r"(?:^|\.)(?:backward|step|cuda|fit|train\w*|main)$")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
@@ -22,16 +23,18 @@ class WithoutOurFeatures(ast.NodeTransformer):
     def __init__(self) -> None:
         self._ours, self._package = {_RESULT}, {"npu_notebook"}
         self._users = set[str]()
-        self._shows_a_view = False
+        self._outputs: list[bool] = []
+        """Whether each is ours, the latest first."""
 
     def install(self, shell: Any) -> None:
         shell.ast_transformers.insert(0, self)
         shell.user_ns[_RESULT] = None
 
     def prepared(self, cell: str) -> str:
-        if self._shows_a_view:
-            self._ours |= {"_", "__", "___"}
-        self._shows_a_view = "%npu_" in cell or "npu_notebook." in cell
+        for name, is_ours in zip(("_", "__", "___"), self._outputs, strict=False):
+            (self._ours.add if is_ours and name not in self._users else self._ours.discard)(name)
+        if (is_ours := "%npu_" in cell or "npu_notebook." in cell) or _ends_with_a_value(cell):
+            self._outputs = [is_ours, *self._outputs[:2]]
         return _LINE_MAGIC.sub(rf"\1{_RESULT}", _CELL_MAGIC.sub("", cell))
 
     def visit(self, node: ast.AST) -> ast.AST:
@@ -50,7 +53,7 @@ class WithoutOurFeatures(ast.NodeTransformer):
             if isinstance(each, ast.comprehension)
             for name in _bound_in([*ast.walk(each.target)])
         }
-        if any(self._is_ours(each, local) for each in nodes):
+        if any(self._is_ours(each, local) for each in nodes) and not _trains(node):
             self._ours |= _bound_in(list(ast.walk(node)))
             return ast.copy_location(ast.Pass(), node)
         self._ours -= _bound_in(nodes)
@@ -75,3 +78,16 @@ class WithoutOurFeatures(ast.NodeTransformer):
 
 def _bound_in(nodes: list[ast.AST]) -> set[str]:
     return {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+
+
+def _ends_with_a_value(cell: str) -> bool:
+    try:
+        last = ast.parse(cell).body[-1]
+    except (SyntaxError, ValueError, IndexError):
+        return False
+    return isinstance(last, ast.Expr) and not ast.unparse(last).startswith(("print(", "display("))
+
+
+def _trains(node: ast.stmt) -> bool:
+    """Such a statement stays. If it then lacks a name, the check says so, and does not pass without it."""
+    return any(isinstance(each, ast.Call) and _TRAINING.search(ast.unparse(each.func)) for each in ast.walk(node))

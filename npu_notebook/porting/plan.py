@@ -156,7 +156,9 @@ class Port:
             copy = folder / os.path.relpath(place, root)
             files |= {copy / file: (substitutes.FOLDER / file).read_bytes() for file in substitutes.files_for(package)}
             if package == workarounds.PACKAGE:
-                files[copy / package / "used.py"] = workarounds.used_file(findings, self.options)
+                files[copy / package / "used.py"] = workarounds.used_file(
+                    findings, self.options, Path(place, package, "used.py")
+                )
         return {target: Write(target, None, data) for target, data in files.items()}
 
 

@@ -21,8 +21,18 @@ __all__ = [
     "scatter_softmax",
     "scatter_std",
     "scatter_sum",
+    "segment_add_coo",
+    "segment_add_csr",
     "segment_coo",
     "segment_csr",
+    "segment_max_coo",
+    "segment_max_csr",
+    "segment_mean_coo",
+    "segment_mean_csr",
+    "segment_min_coo",
+    "segment_min_csr",
+    "segment_sum_coo",
+    "segment_sum_csr",
 ]
 
 
@@ -171,3 +181,23 @@ def segment_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: 
 
 def gather_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None) -> Tensor:
     return gather_coo(src, (_segments(indptr, int(indptr.max())) - 1).clamp(0, indptr.shape[-1] - 2), out)
+
+
+def _extreme_coo(
+    reduce: str, src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None
+) -> tuple[Tensor, Tensor]:
+    return _extreme(reduce, src, _in_front(index, src), index.dim() - 1, out, dim_size)
+
+
+def _extreme_csr(reduce: str, src: Tensor, indptr: Tensor, out: None = None) -> tuple[Tensor, ...]:
+    refuse(out=out)
+    dim, count = indptr.dim() - 1, indptr.shape[-1] - 1
+    found = _extreme_coo(reduce, src, _segments(indptr, src.shape[dim]), None, count + 2)
+    return tuple(each.narrow(dim, 1, count) for each in found)
+
+
+segment_sum_coo = segment_add_coo = functools.partial(segment_coo, reduce="sum")
+segment_sum_csr = segment_add_csr = functools.partial(segment_csr, reduce="sum")
+segment_mean_coo, segment_mean_csr = (functools.partial(each, reduce="mean") for each in (segment_coo, segment_csr))
+segment_max_coo, segment_min_coo = (functools.partial(_extreme_coo, each) for each in ("amax", "amin"))
+segment_max_csr, segment_min_csr = (functools.partial(_extreme_csr, each) for each in ("amax", "amin"))

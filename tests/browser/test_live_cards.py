@@ -68,7 +68,7 @@ def test_cards_saved_while_they_run_come_back_with_their_last_state(open_noteboo
     notebook.run(0)
     live = notebook.run(1)
     notebook.start(2)
-    expect(live.locator(".npu-snapshot")).to_contain_text("4.0 MiB of 30 GiB used")
+    expect(live.locator(".npu-snapshot")).to_contain_text("4.0 MiB of 29.5 GiB used")
     (tmp_path / "seen").touch()
     expect(notebook.run(3).locator(".jp-OutputArea-output")).to_have_text("0")
     notebook.save()
@@ -78,7 +78,7 @@ def test_cards_saved_while_they_run_come_back_with_their_last_state(open_noteboo
     expect(live).to_contain_text("emulator backend, stopped", use_inner_text=True)
     notebook.reload()
     expect(live).to_contain_text("emulator backend, stopped", use_inner_text=True)
-    expect(live.locator(".npu-card").first).to_contain_text("4.0 MiB of 30 GiB used", use_inner_text=True)
+    expect(live.locator(".npu-card").first).to_contain_text("4.0 MiB of 29.5 GiB used", use_inner_text=True)
     assert live.locator("polyline").first.evaluate("line => line.getBBox().height") > 30
     expect(live.get_by_text("model not found")).to_be_attached()
     expect(live.get_by_text("model not found")).to_be_hidden()
@@ -90,11 +90,11 @@ def test_cards_above_a_loop_follow_it_and_stop_answers_at_once(open_notebook, tm
     notebook.run(0)
     cell = notebook.start(1)
     memory = first_card(notebook).locator(".npu-memory")
-    expect(memory).to_contain_text("4.0 MiB of 30 GiB used")
+    expect(memory).to_contain_text("4.0 MiB of 29.5 GiB used")
     (tmp_path / "a").touch()
-    expect(memory).to_have_text("0 B of 30 GiB used, peak 4.0 MiB")
+    expect(memory).to_have_text("0 B of 29.5 GiB used, peak 4.0 MiB")
     (tmp_path / "b").touch()
-    expect(memory).to_have_text("0 B of 30 GiB used")
+    expect(memory).to_have_text("0 B of 29.5 GiB used")
 
     state = cell.locator(".npu-live .npu-grow")
     cell.get_by_role("button", name="Stop").dblclick()
@@ -114,7 +114,7 @@ def test_cards_go_on_wherever_their_cell_is_moved(open_notebook, tmp_path):
         card = notebook.cells.nth(index).locator(".npu-live .npu-card").first
         expect(card).to_be_visible()
         (tmp_path / str(step)).touch()
-        expect(card).to_contain_text(f"{4 * step}.0 MiB of 30 GiB used")
+        expect(card).to_contain_text(f"{4 * step}.0 MiB of 29.5 GiB used")
 
     select(notebook, 1)
     notebook.command("notebook:move-cell-down")
@@ -124,7 +124,7 @@ def test_cards_go_on_wherever_their_cell_is_moved(open_notebook, tmp_path):
 
     drag(notebook, 1, onto=0)
     expect_cards_to_work_in(0, step=3)
-    expect(notebook.cells.first.locator(".npu-snapshot")).to_contain_text("12.0 MiB of 30 GiB used")
+    expect(notebook.cells.first.locator(".npu-snapshot")).to_contain_text("12.0 MiB of 29.5 GiB used")
 
     select(notebook, 0)
     notebook.command("notebook:cut-cell")
@@ -141,7 +141,7 @@ def test_cards_go_on_after_a_reload_while_a_cell_runs(open_notebook, tmp_path):
     notebook.page.goto(notebook.address.format(notebook.name))
     expect(notebook.cells.nth(1)).to_contain_text("Live devices")
     (tmp_path / "reloaded").touch()
-    expect(first_card(notebook)).to_contain_text("4.0 MiB of 30 GiB used")
+    expect(first_card(notebook)).to_contain_text("4.0 MiB of 29.5 GiB used")
     expect(notebook.page.get_by_role("button", name="Stop", exact=True)).to_have_attribute(
         "title", "Stop updating the cards"
     )

@@ -47,12 +47,12 @@ def test_the_widgets_work(open_notebook, tmp_path):
 
     devices = notebook.run(2).locator(".npu-widget")
     devices.locator("select").select_option(index=1)
-    expect(devices.locator(".npu-card")).to_contain_text("4.5 KiB of 30 GiB used")
+    expect(devices.locator(".npu-card")).to_contain_text("4.5 KiB of 29.5 GiB used")
 
     card = notebook.run(3).locator(".npu-widget .npu-card").first
-    expect(card).to_contain_text("0 B of 30 GiB")
+    expect(card).to_contain_text("0 B of 29.5 GiB")
     running = notebook.start(4)
-    expect(card).to_contain_text("4.0 MiB of 30 GiB")
+    expect(card).to_contain_text("4.0 MiB of 29.5 GiB")
     expect(running.locator(".jp-InputPrompt")).to_contain_text("*")
     (tmp_path / "seen").touch()
 
@@ -82,4 +82,4 @@ def test_views_are_static_in_an_export_with_no_kernel_and_no_widget_code(tmp_pat
         page.route(re.compile("^http"), lambda route: route.abort())
         page.goto((tmp_path / "a.html").as_uri())
         expect(page.get_by_text("cuda:1 → npu:1")).to_be_visible()
-        expect(page.locator(".npu-card").nth(1)).to_contain_text("4.5 KiB of 30 GiB")
+        expect(page.locator(".npu-card").nth(1)).to_contain_text("4.5 KiB of 29.5 GiB")

@@ -193,6 +193,14 @@ ERRORS = (
         ),
         codes={"561003": "", "561108": "", "561112": ""},
         sources=("hiyouga/LlamaFactory#3796", "vllm-project/vllm-ascend#4859", TORCH_NPU),
+        about="operator",
+    ),
+    KnownError(
+        "built-for-another-chip",
+        Rank.CAUSE,
+        "A custom operator was built for another chip than this one.",
+        "Build it again with `SOC_VERSION` set to the chip that `npu-smi info` shows.",
+        signs=("of bin package does not match the current device",),
     ),
     KnownError(
         "cann-numpy-2",

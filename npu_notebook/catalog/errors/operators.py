@@ -110,6 +110,7 @@ ERRORS = (
             "Only contiguous_format or preserve_format is supported",
             "Only c10::MemoryFormat::Contiguous is supported",
             "NPU contiguous operator only supported contiguous memory format",
+            "NPU contiguous operator only supportted contiguous memory format",
             "NPU only support format is contiguous_format",
         ),
         sources=(TORCH_NPU,),
@@ -136,6 +137,7 @@ ERRORS = (
         ),
         codes={"100024": "", "EZ0501": "", "EZ3002": "", "EZ3003": "", "E60034": "", "E68060": ""},
         sources=(TORCH_NPU, CANN),
+        about="dtype",
     ),
     KnownError(
         "fallback-disabled",

@@ -71,6 +71,8 @@ def advice(launch: Launch, compiles: Callable[[Launch], bool], values: Values | 
             break
     fixed = [name for name in sizes if name not in axes and values]
     why = f" A smaller {' or '.join(fixed)} gives other values." * bool(fixed)
+    if not sizes:
+        return "No argument of it is a block's size, so no other was tried. Make the blocks smaller."
     return f"No smaller block both compiles and gives the same values.{why} Loop over parts of the block."
 
 

@@ -1,5 +1,6 @@
 """Under `check`: each distinct launch goes to the compiler once, in whichever process comes to it first."""
 
+import contextlib
 import hashlib
 import inspect
 import linecache
@@ -31,7 +32,7 @@ class WholeProcess:
     def __init__(self) -> None:
         given = orders()
         assert given is not None
-        self._folder, self._seen, self._compiler = given.folder, set[str](), compiler.Compiler(given.folder)
+        self._folder, self._seen, self._compiler = given.folder, set[Any](), compiler.Compiler(given.folder)
         when_imported(Journal(), "npu_notebook.patching.kernels.launching", lambda it: it.watchers.append(self._launch))
 
     def result(self, ended: bool, error: BaseException | None, rank: int | None) -> None:
@@ -77,12 +78,14 @@ class WholeProcess:
             outbox().send(Kernel(answer["kind"], site, name, shown(answer["text"])))
 
     def _is_new(self, launch: "Launch") -> bool:
-        from npu_notebook.diagnostics.kernels.packing import constants_of, signature_of
+        from npu_notebook.diagnostics.kernels.packing import CannotPack, constants_of, packed, signature_of
 
         key = f"{launch.kernel.src} {signature_of(launch)} {constants_of(launch)}"
-        if key in self._seen:
+        if (launch.kernel.fn, key) in self._seen:
             return False
-        self._seen.add(key)
+        self._seen.add((launch.kernel.fn, key))
+        with contextlib.suppress(CannotPack):  # it also has the constants and the functions that the kernel reads
+            key = str(packed(launch, ""))
         try:
             (self._folder / f"kernel-{hashlib.sha256(key.encode()).hexdigest()}").touch(exist_ok=False)
         except FileExistsError:
@@ -94,9 +97,9 @@ class WholeProcess:
         answers = []
         for launch in choices:
             answers.append((launch, answer := self._answer(launch)))
-            if answer["kind"] in ("passed", "unknown"):
-                break
-        return answers
+            if answer["kind"] == "passed":
+                return answers
+        return [each for each in answers if each[1]["kind"] == "unknown"] or answers
 
     def _answer(self, launch: "Launch") -> dict[str, Any]:
         from npu_notebook.diagnostics.kernels.packing import CannotPack, packed

@@ -1,6 +1,9 @@
 """The memory that a notebook's variables hold, although the running cell has no use for them."""
 
 import collections
+import functools
+import gc
+import types
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,6 +24,7 @@ def unused_by_this_cell(has_run: bool) -> dict[tuple[int, int], list[str]]:
     cell = kernel.names_in(texts[-1])
     functions = [kernel.names_in(text) for text in dict.fromkeys(texts) if "def " in text]
     used = needs_of(cell, functions) | (cell.bound if has_run else set())
+    used |= _read_by_functions(used, shell.user_ns)
     holders = collections.defaultdict(list)
     for name, value in list(shell.user_ns.items()):
         if not name.startswith("_") and name not in ("In", "Out"):
@@ -36,6 +40,34 @@ def _held_by(value: Any, depth: int) -> Iterator[owners.Held]:
         yield from owners.of_optimizer(value)
     elif issubclass(type(value), torch.Tensor):
         yield from owners.of_parameters([value])
+    elif depth and (inside := _inside_a_function(value)):
+        for item in inside:
+            yield from _held_by(item, depth - 1)
     elif depth:
         for _, item in contents(value)[: 5 * SHORT]:
             yield from _held_by(item, depth - 1)
+
+
+def _inside_a_function(value: Any) -> list[Any]:
+    if type(value) is functools.partial:
+        return [value.func, *value.args, *value.keywords.values()]
+    if type(value) is types.MethodType:
+        return [value.__self__, value.__func__]
+    if type(value) is types.FunctionType:
+        return [*(value.__defaults__ or ()), *gc.get_referents(*(value.__closure__ or ()))]
+    return []
+
+
+def _read_by_functions(names: set[str], variables: dict[str, Any]) -> set[str]:
+    """The variables that the functions among these read when they are called, lambdas too."""
+    found, seen, left = set[str](), set[int](), [variables.get(name) for name in names]
+    while left:
+        if id(value := left.pop()) not in seen:
+            seen.add(id(value))
+            left += _inside_a_function(value)
+            if type(value) is types.FunctionType and value.__globals__ is variables:
+                left.append(value.__code__)
+            elif type(value) is types.CodeType:
+                found.update(value.co_names)
+                left += [*value.co_consts, *map(variables.get, value.co_names)]
+    return found

@@ -4,10 +4,11 @@ Only what the program can see decides: a model's output, a loss, a gradient, a w
 modules inside a model then say where the difference began.
 """
 
+import difflib
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from npu_notebook.diagnostics.results.numbers import Fingerprint, Numbers, Values
@@ -19,6 +20,7 @@ GROWTH, MOST_ALLOWED = 10, 0.25
 """An earlier difference may have grown this many times. Once that allows so much, nothing can be said any more."""
 _TIE = 1e-5
 """After a difference above this, `argmax` or sampling may choose otherwise."""
+_SAME_LINE = 0.8
 _SMALL_GRADIENT = 0.05
 """Of the largest one. A gradient that should be 0 is all rounding."""
 
@@ -41,15 +43,24 @@ class Match:
     cut: Cut = ""
     """Why the rest was left out."""
     cut_at: Fingerprint | None = None
+    only_one_drew: bool = False
+    """Whether, just before the cut, one run drew random numbers and the other none."""
+    unpaired: list[Fingerprint] = field(default_factory=list)
+    """The reads that the other run does not have."""
 
 
 def match(
-    found: Sequence[Numbers], expected: Sequence[Numbers], on_chip: bool, unstable: Collection[Key] = ()
+    found: Sequence[Numbers],
+    expected: Sequence[Numbers],
+    on_chip: bool,
+    unstable: Collection[Key] = (),
+    draws_may_differ: bool = True,
 ) -> Match:
     result, theirs = Match(), _by_owner(expected)
     for owner, ours in _by_owner(found).items():
-        pairs = (pair for key, *pair in _paired(ours, theirs.get(owner, {})) if (owner, *key) not in unstable)
-        _Walk(result, on_chip, theirs.get(owner, {})).along(pairs)
+        paired = _paired(ours, theirs.get(owner, {}), result.unpaired)
+        pairs = (pair for key, *pair in paired if (owner, *key) not in unstable)
+        _Walk(result, on_chip, theirs.get(owner, {}), draws_may_differ).along(pairs)
         if result.difference:
             break
     return result
@@ -69,8 +80,8 @@ def unstable_between(first: Sequence[Numbers], second: Sequence[Numbers]) -> dic
 class _Walk:
     """Along one thread's fingerprints, in their order."""
 
-    def __init__(self, result: Match, on_chip: bool, expected: dict[Key, Fingerprint]) -> None:
-        self._result, self._on_chip = result, on_chip
+    def __init__(self, result: Match, on_chip: bool, expected: dict[Key, Fingerprint], draws_may_differ: bool) -> None:
+        self._result, self._on_chip, self._draws_may_differ = result, on_chip, draws_may_differ
         self._rounding, self._drift = FLOAT32_ROUNDING_ON_A_CHIP if on_chip else FLOAT32_ROUNDING, 0.0
         self._first: Difference | None = None
         self._largest: dict[int, float] = {}
@@ -83,7 +94,7 @@ class _Walk:
         self._are_noise: set[str] = set()
 
     def along(self, pairs: Iterator[list[Fingerprint]]) -> None:
-        result = self._result
+        result, draws = self._result, (0, 0)
         for found, expected in pairs:
             self._rounding = max(self._rounding, *(ROUNDING.get(each.values.dtype, 0) for each in (found, expected)))
             allowed = self._rounding + GROWTH * self._drift
@@ -92,7 +103,10 @@ class _Walk:
             differs = share > (0 if expected.values.is_discrete and found.values.is_discrete else allowed)
             if cut := self._cut(found, expected, differs and (is_seen or expected.kind == "input"), allowed):
                 result.cut, result.cut_at = cut, found
+                result.only_one_drew = (found.draws == draws[0]) != (expected.draws == draws[1])
+                result.difference = next(_new_nans_in_losses([[found, expected], *pairs]), None)
                 return
+            draws = found.draws, expected.draws
             if not differs:
                 if self._first is None:  # else it may be that difference, thinned out
                     self._drift = max(self._drift, share)
@@ -105,9 +119,10 @@ class _Walk:
                 return
 
     def _cut(self, found: Fingerprint, expected: Fingerprint, differs: bool, allowed: float) -> Cut:
-        if expected.draws if self._on_chip else (differs and found.draws != expected.draws):
+        if expected.draws if self._on_chip else (differs and found.draws != expected.draws and self._draws_may_differ):
             return "random numbers"
         is_tie = differs and expected.values.is_discrete and self._drift > _TIE and self._first is None
+        is_tie = is_tie and not _is_mostly_another(found.values, expected.values)
         has_new_nan = found.values.nans and not expected.values.nans
         return "rounding" if is_tie or (allowed > MOST_ALLOWED and differs and not has_new_nan) else ""
 
@@ -130,7 +145,27 @@ class _Walk:
                         self._drift = max(self._drift, ours.distance(theirs) / math.sqrt(math.prod(theirs.shape)))
                     return 0
         is_number = math.prod(theirs.shape) == 1 and expected.kind != "weight" and not theirs.is_discrete
-        return _share(ours, theirs, 1 if is_number and self._drift else 0)  # it may be a sum that cancels
+        if (
+            is_number
+            and self._drift
+            and (share := _share(ours, theirs, 1)) <= GROWTH * self._drift + self._rounding / 100
+        ):
+            return share  # it may be a sum that cancels
+        return _share(ours, theirs, 0)
+
+
+def _new_nans_in_losses(pairs: Sequence[list[Fingerprint]]) -> Iterator[Difference]:
+    """Neither rounding nor other random numbers excuse these."""
+    for found, expected in pairs:
+        if found.kind == "loss" and found.values.nans and not expected.values.nans + expected.values.infinities:
+            yield Difference(found, expected, math.inf)
+
+
+def _is_mostly_another(found: Values, expected: Values) -> bool:
+    """Ties change a few values. An inverted mask changes all."""
+    count = math.prod(expected.shape)
+    is_mask = count >= 16 and found.shape == expected.shape and expected.norm**2 <= count + 1
+    return is_mask and found.distance(expected) ** 2 > count / 8
 
 
 def _share(found: Values, expected: Values, least_norm: float) -> float:
@@ -158,13 +193,24 @@ def _by_owner(numbers: Sequence[Numbers]) -> dict[Key, dict[Key, Fingerprint]]:
     return found
 
 
-def _paired(found: dict[Key, Fingerprint], expected: dict[Key, Fingerprint]) -> Iterator[tuple[Any, ...]]:
-    """A line that was edited has another text. Such reads are paired in their order, if they are as many."""
+def _paired(
+    found: dict[Key, Fingerprint], expected: dict[Key, Fingerprint], unpaired: list[Fingerprint]
+) -> Iterator[tuple[Any, ...]]:
+    """A line that was edited has another text. Such reads are paired in their order, or else by the nearest text."""
     ours, theirs = (
         [key for key in one if key[0] == "read" and key not in other]
         for one, other in ((found, expected), (expected, found))
     )
-    renamed = dict(zip(ours, theirs, strict=True)) if len(ours) == len(theirs) else {}
+    if len(ours) == len(theirs):
+        renamed = dict(zip(ours, theirs, strict=True))
+    else:
+        new, old = (
+            {key[1] for key in one} - {key[1] for key in other} for one, other in ((ours, expected), (theirs, found))
+        )
+        texts = {near: text for text in old for near in difflib.get_close_matches(text, new, 1, _SAME_LINE)}
+        renamed = {key: ("read", texts[key[1]], *key[2:]) for key in ours if key[1] in texts}
     for key, fingerprint in found.items():
         if (key := renamed.get(key, key)) in expected:
             yield key, fingerprint, expected[key]
+        elif fingerprint.kind == "read":
+            unpaired.append(fingerprint)

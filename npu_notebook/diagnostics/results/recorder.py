@@ -32,7 +32,7 @@ _READS_OF_A_LINE, _TENSORS_OF_A_CALL, _MOST = 100, 4, 100_000
 _PASSING_ON = re.compile(
     r"npu_notebook\.(?:patching|diagnostics)\..*|torch\.(?:_tensor|_ops|_?library.*|utils\._device)"
 )
-_POOLED = re.compile(r"PoolWorker|PoolExecutor|\(worker\)|LokyProcess")
+_POOLED = re.compile(r"PoolWorker|PoolExecutor|LokyProcess")
 """Which of these gets which task is by chance."""
 _DEVICE_WORDS = re.compile(r"cuda|npu|\s")
 
@@ -82,7 +82,9 @@ class WholeProcess:
     @property
     def _thread(self) -> _Thread:
         if not hasattr(self._local, "thread"):
-            self._local.thread = self._threads.setdefault(threading.current_thread().name, _Thread())
+            current = threading.current_thread()
+            in_a_pool = type(current).__module__ == "multiprocessing.dummy"
+            self._local.thread = self._threads.setdefault("PoolWorker " * in_a_pool + current.name, _Thread())
         return self._local.thread
 
     def _enter(self, module: torch.nn.Module, inputs: Any) -> None:

@@ -1,6 +1,7 @@
 """What rewritten checks call. Each decides by the values, and is plain Python for all but devices."""
 
 import operator
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -80,8 +81,10 @@ def text(convert: Callable[[Any], Any], value: Any) -> Any:
 
 def built(value: Any) -> Any:
     """A text that was put together from a device's name, such as `f"{device.type}:0"`."""
-    kind = Mode.device_type
-    return named(value, value.replace(kind, "cuda")) if type(value) is str and kind in value else value
+    if type(value) is not str or Mode.device_type not in value:
+        return value
+    cuda = re.sub(f"(?<![A-Za-z]){Mode.device_type}", "cuda", value)  # not the one in "input"
+    return value if cuda == value else named(value, cuda)
 
 
 def spelled(value: Any) -> Any:

@@ -25,9 +25,14 @@ from npu_notebook.files import write_atomically
 from npu_notebook.handover import TWO_RANKS_VARIABLE
 from npu_notebook.journal import Journal
 
+_RANK = r"""rank\w*(?:\(\))?(?:["']?\])?\)?"""
+_AN_END = r"(?:0|-1|[\w.]*(?:world|size)[\w.]*(?:\(\))? *- *1)\b(?! *[-+*/])"
 _ONE_RANK = re.compile(
-    r"rank\w*(?:\(\))?(?:\]|\"\]|'\])?\)? *(?:[=!]= *[1-9]|%|[<>]=? *[1-9]|in [(\[{])", re.IGNORECASE
+    rf"{_RANK} *(?:%|(?:[=!]=|[<>]=?) *(?![ =]|{_AN_END})|in [(\[{{](?!(?:{_AN_END},? *)+[)\]}}]))"
+    rf"|(?:[a-z_)\]]|(?<!-)[1-9]\d*) *[=!]= *[\w.]*rank\b|[\w\])]\[[\w.]*rank\]",
+    re.IGNORECASE,
 )
+"""A comparison of the rank with anything but the first or the last, or a table with a row for each rank."""
 # By the number of a ReduceOp: SUM, AVG, PRODUCT, MIN and MAX.
 _REDUCTIONS = (torch.sum, lambda each, dim: each.sum(dim) / len(each), torch.prod, torch.amin, torch.amax)
 _counts = collections.Counter[str]()

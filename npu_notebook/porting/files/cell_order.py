@@ -82,13 +82,15 @@ def working_order(cells: dict[int, Names]) -> list[int]:
     """
     needs = {number: needs_of(names, list(cells.values())) for number, names in cells.items()}
     left, order = list(cells), []
+    bound_last = {name: number for number in sorted(cells) for name in cells[number].bound - needs[number]}
     # A name that no cell can bind first, such as a built-in one that is bound anew, is not waited for.
     missing = {name for number, names in cells.items() for name in names.bound - needs[number]} - {*dir(builtins)}
     while left:
         ready = [number for number in left if not needs[number] & missing] or left[:1]
         chosen = ready[0]
         for other in ready[1:]:
-            if other < chosen and needs[chosen] & (cells[other].bound | cells[other].changed):
+            changed = {name for name in cells[other].changed if bound_last.get(name, 0) < other}
+            if other < chosen and needs[chosen] & (cells[other].bound | changed):
                 chosen = other
         order.append(chosen)
         left.remove(chosen)

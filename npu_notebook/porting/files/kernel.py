@@ -29,6 +29,8 @@ class Log:
 
     ids: dict[int, str] = field(default_factory=dict)
     outcomes: dict[int, Outcome] = field(default_factory=dict)
+    near_torch: set[int] = field(default_factory=set)
+    """Those that ended in a file that uses torch."""
     running: str | None = None
     """The id of the cell that runs now."""
     deleted: set[str] = field(default_factory=set)
@@ -85,10 +87,10 @@ def names_in(text: str) -> Names:
 
 
 def with_device_code(cells: Sequence[Cell]) -> list[Cell]:
-    """Those that name a device, or use a variable of such a cell."""
+    """Those that name a device, ended in code that uses torch, or use a variable of such a cell."""
     names, found, variables = [names_in(cell.text) for cell in cells], [], set[str]()
     for cell, own in zip(cells, names, strict=True):
-        if _DEVICE_CODE.search(cell.text) or needs_of(own, names) & variables:
+        if _DEVICE_CODE.search(cell.text) or cell.number in log().near_torch or needs_of(own, names) & variables:
             found.append(cell)
             variables |= own.bound
     return found

@@ -5,6 +5,7 @@ import os
 import pprint
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from npu_notebook.catalog.conditions import CONDITIONS, EVERY_OPERATOR
@@ -58,21 +59,33 @@ def of_logged_calls(program: Program) -> Iterator[ScanFinding]:
 
 def needing(program: Program, where: ast.AST | Spot, rule: str, why: str, *wanted: tuple[str, str]) -> ScanFinding:
     """Its one change is the import at the top. Each of `wanted` is an operator, or `*` for all, and a dtype."""
-    if program.mentions("_npu_workarounds"):  # it has been ported
+    is_ported = program.mentions("_npu_workarounds")
+    if is_ported and rule != RULE:
         return program.finding(where, rule, "exact", why, action="none")
     start = (where if isinstance(where, Spot) else program.spot(where)).start
     finding = program.finding(
-        where, rule, "exact", f"{why} {_TAKEN_ALONG}", [Edit(start, start, "")], needs=["workarounds"], after=""
+        where,
+        rule,
+        "exact",
+        f"{why} {_TAKEN_ALONG}",
+        [Edit(start, start, "")],
+        needs=[] if is_ported else ["workarounds"],
+        after="",
     )
     folders = program.project.imports.place_for(program, SUBSTITUTES_FOLDER)[1]
     copies = tuple((os.path.join(each, SUBSTITUTES_FOLDER), PACKAGE) for each in folders)
     return replace(finding, substitutes=copies, workarounds=wanted)
 
 
-def used_file(findings: Iterable[ScanFinding], options: Options) -> bytes:
-    """`used.py`, which the copy of the package reads. A wheel would leave a data file out."""
-    now: dict[str, set[str]] = {}
-    later: dict[str, set[str]] = {}
+def used_file(findings: Iterable[ScanFinding], options: Options, earlier: Path) -> bytes:
+    """`used.py`, which the copy of the package reads. A wheel would leave a data file out.
+
+    It keeps the calls of the `earlier` one, since this run may not have reached them.
+    """
+    kept = ast.literal_eval(earlier.read_text("utf-8").partition("USED = ")[2]) if earlier.is_file() else {}
+    now, later = (
+        {name: set(entries) for name, entries in kept.get(title, {}).items()} for title in ("operators", "after a cast")
+    )
     for each in options.helped:
         now.setdefault(each.operator, set()).add(each.entry)
         if each.operator == f"aten::{HIDDEN_PUT}":

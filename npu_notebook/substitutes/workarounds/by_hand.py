@@ -105,15 +105,22 @@ def _hypot(self: Tensor, other: Tensor) -> Tensor:
 
 @_for("linalg_det")
 def _determinant(A: Tensor) -> Tensor:
-    """Above autograd, whose own formula would need the host again."""
+    """Above autograd, whose own formula would need the host again. Cofactors alone would cancel, so it pivots."""
     rows = [row.unbind(-1) for row in A.unbind(-2)]
     if len(rows) == 1:
         return rows[0][0].clone()
     if len(rows) == 2:
         (a, b), (c, d) = rows
         return a * d - b * c
-    (a, b, c), (d, e, f), (g, h, i) = rows
-    return a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    sizes, turned = A.detach()[..., 0].abs(), A
+    for turn in (1, 2):  # turning three rows keeps the sign
+        is_largest = sizes[..., turn] >= torch.maximum(sizes[..., turn - 1], sizes[..., turn - 2])
+        turned = torch.where(is_largest[..., None, None], torch.cat([A[..., turn:, :], A[..., :turn, :]], -2), turned)
+    (a, b, c), (d, e, f), (g, h, i) = (row.unbind(-1) for row in turned.unbind(-2))
+    has_pivot = a.detach().abs() > 0
+    second, third = (each / torch.where(has_pivot, a, torch.ones_like(a)) for each in (d, g))
+    eliminated = a * ((e - second * b) * (i - third * c) - (f - second * c) * (h - third * b))
+    return torch.where(has_pivot, eliminated, a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g))
 
 
 @_for("_index_put_impl", "index_put")
@@ -219,7 +226,7 @@ def _dilated_pooling_backward(grad_output: Tensor, self: Tensor, dilation: Any, 
 def _sparse_times_dense(sparse: Tensor, dense: Tensor) -> Tensor:
     if sparse.layout != torch.sparse_coo or dense.layout != torch.strided or sparse.dense_dim() or sparse.dim() != 2:
         raise NoWay
-    if sparse.requires_grad and torch.is_grad_enabled():
+    if (sparse.requires_grad and torch.is_grad_enabled()) or dense.shape[:-1] != sparse.shape[1:]:
         raise NoWay
     rows, columns = sparse._indices()
     terms = dense.index_select(0, columns) * sparse._values().unsqueeze(1)
@@ -244,6 +251,8 @@ def _added_product(self: Tensor, beta: Any, alpha: Any, **factors: Tensor) -> Te
     if not (right.is_floating_point() or right.is_complex()):
         alpha, beta = int(alpha), int(beta)
     product = (_product if left.dim() == 2 else _batched_product)(left, right) * alpha
+    if torch.broadcast_shapes(self.shape, product.shape) != product.shape:
+        raise NoWay
     return cast(product + self * beta if beta else product, right.dtype)
 
 

@@ -77,7 +77,7 @@ def run(call: Call, route: str) -> Any:
         for each in [route, *(others[1:] if route in others else ())] if route != HOST else ():
             try:
                 result = take(call, each)
-            except NoWay:
+            except (NoWay, AttributeError, TypeError):  # arguments of a kind that the route was not tested with
                 continue
             _tell(call, each)
             return result

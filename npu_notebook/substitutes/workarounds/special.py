@@ -87,7 +87,7 @@ _Step = Callable[[Tensor, int, Tensor, Tensor], Tensor]
 
 def _polynomial(first: Callable[[Tensor], Tensor], step: _Step, shifted: bool, x: Tensor, n: Tensor) -> Tensor:
     """`step` gives degree k + 1 from degrees k and k - 1. The host reads one number, the highest degree."""
-    dtype = torch.result_type(x, n)
+    dtype, x, n = torch.result_type(x, n), torch.as_tensor(x), torch.as_tensor(n)
     x, n = torch.broadcast_tensors(*(each.to(x.device if x.dim() else n.device).float() for each in (x, n)))
     highest = float((n + x * 0).abs().max()) if x.numel() else 0
     if dtype == torch.float64 or not highest <= _HIGHEST_DEGREE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +55,8 @@ class PortingMagics(NpuMagics):
 
         if result and result.info.store_history:
             log().running, log().outcomes[result.execution_count] = None, _outcome(result)
+            if _ended_near_torch(result.error_in_exec):
+                log().near_torch.add(result.execution_count)
             if name := getattr(result.info, "cell_id", None):
                 log().ids[result.execution_count] = name
 
@@ -106,3 +109,11 @@ class PortingMagics(NpuMagics):
         with show_progress("Scanning files", in_kernel()) as progress:
             options = {name: getattr(args, name) for name in ("out", "write", "style", "chip")}
             return PortWithReview(port(args.paths, progress=progress.update, **options))
+
+
+def _ended_near_torch(error: BaseException | None) -> bool:
+    variables = [frame.f_globals for frame, _ in traceback.walk_tb(error.__traceback__ if error else None)]
+    files = [
+        each for each in variables if not each.get("__name__", "").startswith(("__main__", "IPython", "npu_notebook"))
+    ]
+    return any("torch" in each or "nn" in each for each in files)

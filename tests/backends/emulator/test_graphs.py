@@ -30,8 +30,14 @@ def test_the_host_cannot_wait_during_a_capture(read):
 def test_in_inference_mode_a_cast_is_replayed_and_a_read_is_refused():
     x, graph = torch.ones(2, 2, device="cuda", dtype=torch.bfloat16), torch.cuda.CUDAGraph()
     with torch.inference_mode(), torch.cuda.graph(graph):
-        y = x.float().t().reshape(-1) * 2
-        for read in (x.cpu, lambda: bool(x[0, 0]), x[0, 0].item):
+        y = x.float().t().contiguous().t().reshape(-1) * 2
+        for read in (
+            x.cpu,
+            lambda: bool(x[0, 0]),
+            x[0, 0].item,
+            lambda: torch.where(x > 0),
+            torch.cuda.Stream().synchronize,
+        ):
             with pytest.raises(RuntimeError, match="during NPU graph capture"):
                 read()
     x.fill_(3)

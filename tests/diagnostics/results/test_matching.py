@@ -38,3 +38,32 @@ def test_another_token_is_a_difference_unless_rounding_came_before_it(factor, cu
     found = run(("output", (X * factor).bfloat16()), ("read", torch.tensor([1, 2])))
     result = match(found, run(("output", X.bfloat16()), ("read", torch.tensor([1, 3]))), False)
     assert (result.cut, result.difference is None) == (cut, bool(cut))
+
+
+def test_a_small_number_is_still_compared_after_some_rounding():
+    found = run(("output", X * (1 + 1e-7)), ("read", torch.tensor(-5e-5)))
+    assert match(found, run(("output", X), ("read", torch.tensor(1e-5))), False).difference.found.kind == "read"
+
+
+def test_an_inverted_mask_is_no_tie():
+    found = run(("output", X * 1.00005), ("read", X[0] > 0))
+    assert match(found, run(("output", X), ("read", X[0] <= 0)), False).difference.found.kind == "read"
+
+
+def test_other_random_numbers_excuse_no_new_nan_and_no_port():
+    expected = run(("output", X, 1), ("loss", X[0, 0], 1))
+    assert match(run(("output", -X, 0), ("loss", X[0, 0] * torch.nan, 0)), expected, False).difference
+    assert match(run(("output", -X, 0)), expected, False).only_one_drew
+    assert match(run(("output", -X, 0)), expected, False, draws_may_differ=False).difference
+
+
+def test_an_edited_line_is_paired_although_another_was_added():
+    def reads(lines):
+        return [
+            Numbers("main", [Fingerprint("read", text, 0, values_of(X * factor)) for text, factor in lines.items()])
+        ]
+
+    found = reads({"print(y.max().item())": 1, "print((y*300).sum().item())": 300})
+    result = match(found, reads({"print((y*2).sum().item())": 2}), False)
+    assert "300" in result.difference.found.name
+    assert [each.name for each in result.unpaired] == ["print(y.max().item())"]

@@ -23,7 +23,7 @@ def test_a_running_kernel_keeps_the_static_form_current_in_its_own_cell(tmp_path
     cells = (start, "view = %npu_devices --live\nview", GROW_UNTIL_SAVED, "len(captured.outputs)")
     write_notebook(tmp_path / "a.ipynb", *cells)
     _, live, grow, captured = execute(tmp_path / "a.ipynb", tmp_path).cells
-    assert "4.0 MiB of 30 GiB used" in text_of(live)
+    assert "4.0 MiB of 29.5 GiB used" in text_of(live)
     assert "stopped" in text_of(live)
     assert len(live.outputs) == 2
     assert grow.outputs == []

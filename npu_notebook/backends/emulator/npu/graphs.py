@@ -11,6 +11,8 @@ from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatc
 from torch.utils._pytree import tree_leaves, tree_map_only
 from torch.utils.weak import WeakIdKeyDictionary
 
+from npu_notebook.substitutes.workarounds.calls import has_kernel
+
 __all__ = ["NPUGraph", "graph", "graph_pool_handle", "is_current_stream_capturing", "make_graphed_callables"]
 
 _pools = itertools.count(1)
@@ -41,6 +43,9 @@ class _Capture(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, schema = kwargs or {}, op._schema
+        if has_kernel(op, "CompositeImplicitAutograd"):  # inference mode hands these over whole
+            with self:
+                return op._op_dk(torch.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
         given = {**dict(zip((each.name for each in schema.arguments), args, strict=False)), **kwargs}
         if _makes_the_host_wait(op, given):
             raise RuntimeError(f"{op.name()} makes the host wait for a value. {_NOT_NOW}")
@@ -58,11 +63,8 @@ class _Capture(TorchDispatchMode):
             )
             result = op(*copies[0], **copies[1])
         inputs = {each.untyped_storage()._cdata for each in _on_device(given) if _is_plain(each)}
-        if op.is_view:  # in inference mode, these include `to` and `reshape`, which may copy
-            if inputs and isinstance(result, torch.Tensor) and result.is_cpu and not given.get("non_blocking"):
-                raise RuntimeError(f"{op.name()} makes the host wait for a value. {_NOT_NOW}")
-            if all(not _is_plain(each) or each.untyped_storage()._cdata in inputs for each in _on_device(result)):
-                return result
+        if op.is_view:
+            return result
         for tensor in filter(_is_plain, _on_device(result)):
             if (storage := tensor.untyped_storage())._cdata not in inputs and storage not in self._numbers:
                 self._numbers[storage] = len(self.storages)
@@ -120,9 +122,7 @@ def _makes_the_host_wait(op: Any, given: dict[str, Any]) -> bool:
     if name.startswith("aten::index"):
         return name == "aten::index.Tensor" and any(each.dtype == torch.bool for each in _on_device(given["indices"]))
     is_sized_by_values = torch.Tag.dynamic_output_shape in op.tags and given.get("output_size") is None
-    return bool(tensors) and (
-        is_sized_by_values or torch.Tag.data_dependent_output in op.tags or name == "aten::is_nonzero"
-    )
+    return bool(tensors) and (is_sized_by_values or torch.Tag.data_dependent_output in op.tags)
 
 
 def is_left_for_replay(work: Callable[[], None]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, cast
 
 import torch
 
+from npu_notebook.backends.emulator.npu.graphs import refuse_to_wait
 from npu_notebook.backends.emulator.npu.utils import checked_index, current_device, init, set_device
 
 __all__ = [
@@ -48,6 +49,9 @@ class Stream(torch._C.Stream):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         pass
+
+    def synchronize(self) -> None:
+        refuse_to_wait()
 
     def record_event(self, event: Any = None) -> Event:
         event = Event() if event is None else event
