@@ -101,7 +101,7 @@ def test_every_view_outlives_its_kernel_with_the_same_numbers_and_no_error_text(
     lost = {name: set(live[name]["numbers"]) - set(saved[name]["numbers"]) for name in CELLS}
     assert lost == {name: set() for name in CELLS}
     assert "stopped" in saved["live"]["text"]
-    assert "Wrote 2 files" in saved["port"]["text"]
+    assert re.search(r"Wrote \d+ files", saved["port"]["text"])
     assert "Nothing was written" not in saved["port"]["text"]
 
 

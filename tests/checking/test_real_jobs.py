@@ -180,7 +180,7 @@ def test_fail_on_slow_gates_a_module_and_the_report_is_versioned(project):
         ({"path": "missing.py"}, "There is no file"),
         ({"steps": 0}, "number of steps"),
         ({"timeout": float("nan")}, "timeout"),
-        ({"nproc": 99}, "device count"),
+        ({"nproc": 99}, "need --shapes-only"),
         ({"args": "--epochs 1"}, "as a list"),
         ({"project": "elsewhere"}, "top folder"),
     ],

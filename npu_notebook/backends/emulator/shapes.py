@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -68,3 +69,15 @@ def _storages(value: Any) -> list[torch.UntypedStorage]:
         return [value]
     with torch._C.DisableTorchFunction():
         return [tensor.untyped_storage() for tensor in plain_parts(value) if tensor.numel()]
+
+
+@functools.cache
+def add_meta_kernels() -> torch.library.Library:
+    """torch has one only for the operators around these, and a profile looks inside those."""
+    library = torch.library.Library("aten", "IMPL")
+    kernels: dict[str, Any] = {"_logcumsumexp": lambda self, dim: torch.empty_like(self)}
+    kernels |= dict.fromkeys(("_cummax_helper", "_cummin_helper"), lambda *arguments: None)
+    for name, kernel in kernels.items():
+        if not torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{name}", "Meta"):
+            library.impl(name, kernel, "Meta")
+    return library

@@ -15,7 +15,7 @@ _BFLOAT16: dict[str, Any] = {
     "fix": "Use float16 or float32. Cast a bfloat16 checkpoint on the CPU, before you move it.",
     "basis": ("docs", "report"),
     "link": "https://github.com/hiyouga/LlamaFactory/issues/7522",
-    "families": ("first", "310P"),
+    "families": ("first", "310P", "310B"),
     "always_raises": True,
 }
 _FLOAT8_DTYPES = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz", "float8_e8m0fnu")

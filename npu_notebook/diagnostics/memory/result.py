@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from npu_notebook import reports
@@ -37,6 +37,8 @@ class MemoryResult:
     usages: tuple[Usage, ...] = ()
     """One for each device of each process that had memory on one."""
     guesses: tuple[Guess, ...] = ()
+    saved_chips: tuple[str, ...] | None = field(default=None, compare=False)
+    """Those that its report names, which may be from a release with other chips."""
 
     @property
     def fullest(self) -> Usage | None:
@@ -70,6 +72,8 @@ class MemoryResult:
     @property
     def chips(self) -> tuple[str, ...]:
         """The chips that have enough memory."""
+        if self.saved_chips is not None:
+            return self.saved_chips
         return chips_that_hold(self.fullest) if self.fullest else ()
 
     @property
@@ -88,6 +92,7 @@ class MemoryResult:
     def mark_unfinished(self) -> None:
         """For a job that failed. A process that was killed early may be missing from it."""
         self.usages = tuple(replace(usage, finished=False) for usage in self.usages)
+        self.saved_chips = None
 
     def note_guesses(self, calls: Iterable[Call]) -> None:
         found = (
@@ -106,14 +111,17 @@ class MemoryResult:
     def from_json(cls, text: str | bytes) -> MemoryResult:
         with reports.reading("memory", text) as fields:
             return cls(
-                tuple(map(Usage.from_json, fields["usages"])), tuple(Guess(**each) for each in fields["guesses"])
+                tuple(map(Usage.from_json, fields["usages"])),
+                tuple(Guess(**each) for each in fields["guesses"]),
+                tuple(fields["chips"]),
             )
 
     def to_json(self) -> str:
         summary = {name: getattr(self, name) for name in ("fits", "nearly_full", "peak", "reserved", "shortfall")}
         advice = {"chips": self.chips, "savings": [asdict(saving) for saving in self.savings]}
         emulated = any(usage.emulated for usage in self.usages)
-        return reports.to_json("memory", emulated, **summary, **advice, **asdict(self))
+        recorded = {name: value for name, value in asdict(self).items() if name != "saved_chips"}
+        return reports.to_json("memory", emulated, **summary, **advice, **recorded)
 
     def __repr__(self) -> str:
         if (usage := self.fullest) is None:

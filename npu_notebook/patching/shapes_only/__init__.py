@@ -47,10 +47,12 @@ def install(journal: Journal, backend: Backend) -> tuple[str, ...]:
     if not (backend.settings.shapes_only or _guarding):
         return ()
     from npu_notebook.backends.emulator.runtime import runtime
+    from npu_notebook.backends.emulator.shapes import add_meta_kernels
     from npu_notebook.patching.host import publishing
     from npu_notebook.patching.shapes_only import files, kept_tensors, loading, saving
     from npu_notebook.patching.shapes_only.wrapping import log
 
+    add_meta_kernels()
     journal.on_undo(_stop_guarding_if_all_is_known)
     if not backend.settings.shapes_only:
         _stop_guarding_if_all_is_known()

@@ -251,8 +251,7 @@ def _added_product(self: Tensor, beta: Any, alpha: Any, **factors: Tensor) -> Te
     if not (right.is_floating_point() or right.is_complex()):
         alpha, beta = int(alpha), int(beta)
     product = (_product if left.dim() == 2 else _batched_product)(left, right) * alpha
-    if torch.broadcast_shapes(self.shape, product.shape) != product.shape:
-        raise NoWay
+    self = self.expand(product.shape)
     return cast(product + self * beta if beta else product, right.dtype)
 
 

@@ -10,9 +10,9 @@ from tests.support.notebook import Notebook
 
 @pytest.mark.isolated
 @pytest.mark.parametrize(
-    ("files", "statuses"), [([], ["unsupported"]), (["libbitsandbytes_npu.so"], [])], ids=["cuda", "npu"]
+    ("files", "statuses"), [([], ["approximate"]), (["libbitsandbytes_npu.so"], [])], ids=["cuda", "npu"]
 )
-def test_importing_bitsandbytes_is_unsupported_unless_it_was_built_for_the_npu(files, statuses):
+def test_importing_bitsandbytes_is_approximate_unless_it_was_built_for_the_npu(files, statuses):
     install(
         Path("site-packages"),
         "bitsandbytes",

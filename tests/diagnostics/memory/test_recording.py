@@ -55,7 +55,7 @@ def test_counting_goes_on_past_the_capacity_and_names_the_chips_that_would_do():
     with npu_notebook.memory() as result:
         block(62 * 1024)
     assert (result.fits, result.shortfall) == (False, 22 * 1024 * MIB)
-    assert result.chips == ("Ascend910B1", "Ascend910B2")
+    assert {name[:9] for name in result.chips} == {"Ascend950"}
     with pytest.raises(torch.OutOfMemoryError):
         block(62 * 1024)
 

@@ -19,7 +19,7 @@ def test_other_code_is_left_alone(source, assert_left_alone):
     [
         pytest.param("import cupy", "import cupy", "unsupported", id="cuda-only-import"),
         pytest.param('source = """__global__ void add() { cuda }"""', "cuda-kernel", "unsupported", id="kernel-source"),
-        pytest.param("f(load_in_4bit=True)", "transformers.BitsAndBytesConfig", "unsupported", id="quantised-loading"),
+        pytest.param("f(load_in_4bit=True)", "transformers.BitsAndBytesConfig", "approximate", id="quantised-loading"),
     ],
 )
 def test_what_needs_a_manual_change_is_reported_and_not_changed(source, rule, status, assert_reviewed):
