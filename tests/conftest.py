@@ -1,8 +1,13 @@
 """Chooses the backend under test, and runs each test that touches a device in a process of its own."""
 
+import functools
 import importlib
 import os
+import sys
 from pathlib import Path
+
+from npu_notebook.catalog.conditions.condition import FAMILIES
+from npu_notebook.catalog.operators.limits import limits_for
 
 # OpenMP's thread pool does not survive a fork, and the tests already use every core.
 os.environ["OMP_NUM_THREADS"] = "1"
@@ -67,10 +72,22 @@ def _built_emulator(backend):
             build.library(name, Path(build.__file__).with_name(name))
 
 
+@functools.cache
 def _import_once():
     """Here, not in every child."""
     for name in ("torch", "pandas", "ipywidgets", "npu_notebook.patching.apply", "npu_notebook.ui.extension"):
         importlib.import_module(name)
+    for family in FAMILIES:
+        limits_for(family)
+    if "torch_npu" in sys.modules:
+        import torch
+
+        from npu_notebook.patching.workarounds import may_leave_some_chip
+        from npu_notebook.substitutes.workarounds.calls import operator_named
+
+        for name in torch._C._dispatch_get_all_op_names():
+            if name.startswith("aten::") and operator_named(name):
+                may_leave_some_chip(name)
 
 
 @pytest.hookimpl(tryfirst=True)

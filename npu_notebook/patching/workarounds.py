@@ -51,6 +51,17 @@ def is_slow_as_complex(finding: Ruling | None) -> bool:
     return finding is not None and (finding.effect, finding.dtype) == ("slow", "complex64")
 
 
+@functools.cache
+def may_leave_some_chip(operator: str) -> bool:
+    """Asking which chip this is would start CANN."""
+    return any(each.rows(operator).may_leave_the_chip for each in _checkers())
+
+
+@functools.cache
+def _checkers() -> list[Checker]:
+    return [Checker(family) for family in FAMILIES]
+
+
 class _Decider:
     def __init__(self, mode: Mode, table: Any) -> None:
         self.mode, self._table = mode, table
@@ -180,7 +191,6 @@ class _OnAChip:
         journal.set(torch.nn.Module, "train", train_and_ask_again)
 
     def _operators(self) -> Iterator[Any]:
-        checkers = [Checker(family) for family in FAMILIES]
         own = {
             name
             for key in ("PrivateUse1", "AutogradPrivateUse1")
@@ -190,8 +200,7 @@ class _OnAChip:
             op = operator_named(name) if name.startswith("aten::") else None
             if op is None or (op.is_view and name != engine.CAST):
                 continue
-            may_need_help = self._decider.narrows(op) or any(each.rows(name).may_leave_the_chip for each in checkers)
-            if self._decider.concerns(op) or (name in own and may_need_help):
+            if self._decider.concerns(op) or (name in own and (self._decider.narrows(op) or may_leave_some_chip(name))):
                 yield op
 
     def _add_torchvision(self, _: Any) -> None:

@@ -33,7 +33,9 @@ def _defaults(op: Any) -> dict[str, Any]:
 def describe(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         dense = value.layout == torch.strided and not value.is_nested
-        shape, strides = (tuple(value.shape), value.stride()) if dense else ((), ())
+        shape, strides = (
+            (tuple(value.shape), value.stride()) if dense and not torch.nn.parameter.is_lazy(value) else ((), ())
+        )
         return TensorInfo(describe(value.dtype), shape, strides, not value.is_cpu, dense, _SPARSE.get(value.layout, ""))
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]

@@ -135,6 +135,9 @@ class ChipSource:
         snapshot = self.npu.memory._snapshot()
         for device, trace in enumerate(snapshot["device_traces"]):
             self._workspaces[device] = _without_workspaces(trace)[0]
+        for segment in snapshot["segments"]:
+            if segment["address"] in self._workspaces.get(segment["device"], ()):  # which torch_npu calls inactive
+                segment["blocks"] = [{**block, "state": "active_allocated"} for block in segment["blocks"]]
         return snapshot["segments"]
 
     def describe(self, device: int) -> tuple[str, int]:
