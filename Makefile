@@ -46,10 +46,11 @@ test-chip:
 	$(PYTHON) tools/install.py --editable --also pytest expecttest
 	mkdir -p build
 	$(PYTHON) -m tools.operator_table.on_chip build/chip-report-$$(date +%Y%m%d-%H%M%S).json
-	$(PYTHON) -m pytest -q --backend ascend -m "not stand_in"
+	$(PYTHON) -m pytest -q --backend ascend --slow -m "not stand_in"
 
 test-slow: $(VENV)/.test
 	$(PYTEST) --slow -m slow
+	$(BIN)/python -m tests.cann_stand_in $(PYTEST) --backend ascend --slow tests/substitutes tests/diagnostics/compare tests/patching/engine
 
 # Each is a Python to make an environment with, or the folder of an environment to reuse. See docs/contributing.md.
 OLDEST ?= python3.10

@@ -30,6 +30,9 @@ MARKERS = {
     "slow": "runs only under --slow",
 }
 
+SLOW_ON_ASCEND = ("tests/substitutes/", "tests/diagnostics/compare/", "tests/patching/engine/")
+"""These run on the emulator each time, and on torch_npu only under --slow."""
+
 
 def pytest_addoption(parser):
     parser.addoption("--backend", choices=("emulator", "ascend", "cpu"), default="emulator")
@@ -50,7 +53,8 @@ def pytest_collection_modifyitems(config, items):
         if "slow" in marks and not config.getoption("slow"):
             return False
         if config.getoption("backend") == "ascend":
-            return bool(marks & {"ascend", "both_backends"})
+            is_heavy = "both_backends" in marks and item.nodeid.startswith(SLOW_ON_ASCEND)
+            return bool(marks & {"ascend", "both_backends"}) and (config.getoption("slow") or not is_heavy)
         if config.getoption("backend") == "cpu":
             return "cpu_backend" in marks
         return "ascend" not in marks

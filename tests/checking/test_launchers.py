@@ -43,6 +43,7 @@ def test_ranks_get_their_devices_and_a_port_that_is_free(project, launcher, code
     assert (result.verdict, result.port) == ("ready", "same"), (result.output, result.findings)
 
 
+@pytest.mark.slow
 def test_a_child_that_is_not_reached_is_named(project):
     project.write("other.py", "import time, torch\ntime.sleep(2)")
     project.write("go.sh", 'env -i "$(which python)" other.py\n')

@@ -24,6 +24,7 @@ def test_the_clean_project_is_ready_and_no_run_leaves_a_file(project):
     assert list((project.folder.parent / "scratch").glob("npu_notebook*")) == []
 
 
+@pytest.mark.slow
 def test_a_float64_matmul_blocks_with_no_fallback(project):
     line = "return self.head((x.to(x.device, wide) @ torch.eye(32, dtype=wide, device=x.device)).float())"
     project.gpt().plant("model.py", "return self.head(x)", f"wide = torch.float64\n        {line}")
@@ -41,6 +42,7 @@ def test_a_float64_matmul_blocks_with_no_fallback(project):
         pytest.param(None, 3, id="to the end", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_fallback_in_the_loop_is_slow(project, steps, rounds):
     line = "loss = logits.logcumsumexp(-1).mean()"
     project.gpt().plant("train.py", "    optimizer.zero_grad()", f"    {line}\n    optimizer.zero_grad()")
@@ -63,6 +65,7 @@ def test_cupy_blocks(project, name):
     assert result.port == "not run"
 
 
+@pytest.mark.slow
 def test_a_batch_too_large_for_the_chip_blocks(project):
     project.gpt().plant("train.py", "batch_size = 4", "batch_size = 4_000_000")
     result = check("train.py", steps=2, shapes_only=True, port=False)

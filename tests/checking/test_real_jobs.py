@@ -165,6 +165,7 @@ def test_an_interrupt_leaves_no_process_and_no_copy(project, number):
     assert list((project.folder.parent / "scratch").iterdir()) == []
 
 
+@pytest.mark.slow
 def test_fail_on_slow_gates_a_module_and_the_report_is_versioned(project):
     project.write("job.py", f"import os, torch\n{FALLS_BACK}\nos._exit(0)")
     done = command("check", "--no-port", "--fail-on", "slow", "--report", "r.json", "-m", "job", check=False)

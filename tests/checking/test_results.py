@@ -74,6 +74,7 @@ def test_no_false_alarm(project, code):
         pytest.param('getattr(y, "is_npu", False)', marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_the_reference_finds_no_npu(project, test):
     result = checked(project, f"train(lambda y: y.log() if {test} else y)", port=False)
     assert (result.verdict, result.results) == ("blocked", "differ")

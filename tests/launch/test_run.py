@@ -112,6 +112,7 @@ def test_bad_usage_is_status_2_with_no_traceback(arguments):
     assert done.returncode == 2 and "Traceback" not in done.stderr and done.stdout == ""
 
 
+@pytest.mark.slow
 def test_two_torchrun_agents_train_together_as_two_nodes(tmp_path):
     (tmp_path / "train.py").write_text(TRAIN)
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -55,6 +55,7 @@ def test_under_torchrun_each_report_merges_its_ranks(tmp_path):
 
 
 @pytest.mark.isolated
+@pytest.mark.slow
 def test_a_statement_under_a_cell_magic_has_one_line_in_every_table():
     notebook = with_transfer()
     profile = notebook.run("%%npu_profile\n\nx = torch.ones(2, 2)\nfor _ in 'ab': torch.linalg.eigh(x.cuda())")

@@ -139,6 +139,7 @@ def test_each_saving_is_about_what_the_change_then_saves():
 
 
 @pytest.mark.isolated
+@pytest.mark.slow
 def test_ranks_are_recorded_each_on_its_own():
     notebook = with_transfer()
     view = notebook.run(

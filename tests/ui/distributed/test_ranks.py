@@ -35,6 +35,7 @@ RANKS = "%%npu_distributed\nprint('step 1 on', os.environ['RANK'])\ntime.sleep(6
         pytest.param("_with_value", id="while the values are read", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_second_interrupt_keeps_what_the_ranks_printed_and_leaves_no_rank(tmp_path, step):
     sources = (INTERRUPT_TWICE.format(step=step), RANKS, "len(started) >= 3, any(p.is_running() for p in started)")
     cells = [nbformat.v4.new_code_cell(source) for source in sources]
