@@ -34,8 +34,8 @@ def snapshot():
 def assert_restored(before):
     after = snapshot()
     changed = [key[1:] for key, value in before[0].items() if after[0].get(key, after) is not value]
-    # torch notes the device's name in the first three, and the last is a cache.
-    lasting = {"_privateuse1_backend_name", "ProfilerActivity", "DeviceType", "_builtin_table"}
+    # torch notes the device's name in the first three, and the others are a cache and a counter.
+    lasting = {"_privateuse1_backend_name", "ProfilerActivity", "DeviceType", "_builtin_table", "next_id"}
     assert [key for key in changed if lasting.isdisjoint(key)] == []
     assert after[1:] == before[1:]
 

@@ -37,12 +37,8 @@ def test_the_ai_cpus_kernels_get_advice_or_contradict_the_table(tmp_path):
 
 def test_a_kernel_that_is_faster_than_the_table_says_is_named(tmp_path):
     table = write_profile(tmp_path) / "kernel_details.csv"
-    table.write_text(
-        table.read_text().replace("AI_CPU", "AI_VECTOR_CORE").replace("Sort", "Cos").replace("INT64", "DOUBLE")
-    )
-    trace = table.with_name("trace_view.json")
-    trace.write_text(trace.read_text().replace("sort", "cos").replace("Sort", "Cos"))
-    assert "cos with float64" in npu_notebook.read_profile(tmp_path).notices[0]
+    table.write_text(table.read_text().replace("Sort,AI_CPU", "Sort,AI_VECTOR_CORE"))
+    assert "sort with int64" in npu_notebook.read_profile(tmp_path).notices[0]
 
 
 @pytest.mark.isolated

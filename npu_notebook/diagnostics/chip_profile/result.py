@@ -85,7 +85,8 @@ def _where_time_goes(kernels: pandas.DataFrame) -> dict[str, float]:
 
 
 def _slow_in_the_table(op: str, dtype: str, always: bool = False) -> bool:
-    rows = (each for name, limits in limits_for("A2").items() if short_name(name) == short_name(op) for each in limits)
+    table = limits_for("A2").items()
+    rows = (each for name, limits in table if short_name(f"aten::{name}") == short_name(op) for each in limits)
     return any(each.verdict == "ai_cpu" and dtype in each.dtypes and not (always and each.when) for each in rows)
 
 
