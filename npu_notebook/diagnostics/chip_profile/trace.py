@@ -102,7 +102,9 @@ class _Host:
         names = [each.name for each in around]
         op = next((name for name in names if name.startswith(_OPERATORS)), names[-1] if names else "")
         if node := next((each for each in reversed(around) if each.name.startswith(_BACKWARD)), None):
-            return Origin(*self._forward.get(node.sequence, line), op, "backward")
+            numbers = (each.sequence for each in around[around.index(node) :])  # it may be on the span inside
+            sequence = next((each for each in numbers if each >= 0), -1)
+            return Origin(*self._forward.get(sequence, line), op, "backward")
         return Origin(
             *line, op, "other" if not names or any(name.startswith("Optimizer.") for name in names) else "forward"
         )
