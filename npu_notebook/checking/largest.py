@@ -33,7 +33,7 @@ def largest_that_fits(job: Job, option: str, progress: Callable[[str], AbstractC
         trains = trains or run.steps > 0
         lacks_data = trains and not run.steps and not (run.memory.fullest and run.memory.fullest.fits is False)
         shares[value] = math.inf if lacks_data else _share(run, option, value)
-        if value >= 2 * fits > 0 and shares[value] <= shares[fits] and len(set(shares.values())) > 1:
+        if value >= 2 * fits > 0 and shares[value] == shares[fits] and len(set(shares.values())) > 1:
             break  # one batch already held all the data
         fits, fails = (value, fails) if shares[value] <= 1 else (fits, value)
         if len(shares) > 2 and len(set(shares.values())) == 1 and fails == math.inf:
